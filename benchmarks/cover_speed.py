@@ -17,8 +17,8 @@ from common import DATA, print_machine, print_table
 from PIL import Image
 
 import quadrat
-from quadrat.cover.networks.pidnet import Pidnet
-from quadrat.cover.stitch import Job, classify
+from quadrat.cover.inference.stitch import Job, classify
+from quadrat.cover.methods.networks.pidnet import Pidnet
 from quadrat.io.scene import Picture
 
 SOY = DATA / "soy"

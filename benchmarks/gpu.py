@@ -20,7 +20,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
 import quadrat
-from quadrat.biomass.synthetic import write_swards
+from quadrat.biomass.data.synthetic import write_swards
 
 DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
 PHOTOS = int(sys.argv[2]) if sys.argv[2:] else 2000

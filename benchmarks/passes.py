@@ -23,7 +23,7 @@ def seconds_of(job: Callable[[], object]) -> float:
 class _Counting:
     def __init__(self, runtime, graph, precision, calibration) -> None:
         self.engine, self.key = _start(runtime, graph, precision, calibration), (graph.key, precision)
-        self.appetite, self.about = self.engine.appetite, (runtime, graph, precision, calibration)
+        self.queue_depth, self.about = self.engine.queue_depth, (runtime, graph, precision, calibration)
 
     def submit(self, tiles):
         _made[self.key] += 1

@@ -15,7 +15,7 @@ from common import print_machine, print_table, python, save_random_backbone
 from PIL import Image
 
 import quadrat
-from quadrat.biomass.synthetic import write_swards
+from quadrat.biomass.data.synthetic import write_swards
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from drawing import write_cover, write_plants

@@ -11,12 +11,12 @@ from common import DATA, print_machine, print_table, python
 
 from quadrat.io.photo import Photo
 from quadrat.run.pipeline import Measured
-from quadrat.species import priors
-from quadrat.species.head import Head, Scorer
-from quadrat.species.plots import from_name
+from quadrat.species.data.plots import from_name
+from quadrat.species.methods.head import Head, Scorer
+from quadrat.species.methods.self_training import self_train
+from quadrat.species.priors import scores as priors
+from quadrat.species.priors.selection import select
 from quadrat.species.recipe import load_recipe
-from quadrat.species.selection import select
-from quadrat.species.self_training import self_train
 from quadrat.species.survey import survey
 
 TILES, SPECIES, WIDTH = 91, 7806, 768

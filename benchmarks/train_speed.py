@@ -15,11 +15,11 @@ from common import CSIRO, print_machine, print_table
 from PIL import Image, ImageEnhance
 from torch.nn import functional
 
-from quadrat.biomass.data import Cuts, read_cuts
-from quadrat.biomass.networks.learner import MassLearner, Truth
-from quadrat.biomass.networks.views import View, Views, draw_view
+from quadrat.biomass.data.cuts import Cuts, read_cuts
+from quadrat.biomass.data.masses import read_weights
+from quadrat.biomass.methods.networks.learner import MassLearner, Truth
+from quadrat.biomass.methods.networks.views import View, Views, draw_view
 from quadrat.biomass.recipe import NetworkRecipe, load_recipe
-from quadrat.biomass.weights import read_weights
 from quadrat.io.table import read_table
 from quadrat.learn.trainer import Plan, fit
 from quadrat.vision.backbone import Backbone

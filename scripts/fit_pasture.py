@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import quadrat
-from quadrat.biomass.meters import PLATE
+from quadrat.biomass.data.meters import PLATE
 from quadrat.biomass.model import BiomassModel
 from quadrat.io.model_folder import BUILT_IN, prefixed
 from quadrat.io.photo import read_photo
 from quadrat.io.recipes import Precision
-from quadrat.learn.precision import calibration_for, is_within
+from quadrat.learn.precision import int8_ranges_for, is_within
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.engines import Runtime
 
@@ -35,10 +35,10 @@ def main() -> None:
     (reading,) = member.readings()
     assert model.held_out
     photos = [read_photo(CSIRO / name) for name in model.held_out.photos]
-    calibration = calibration_for(reading, photos)
+    calibration = int8_ranges_for(reading, photos)
 
     def answers(precision: Precision) -> np.ndarray:
-        trial = replace(reading, precision=precision, calibration=calibration)
+        trial = replace(reading, precision=precision, int8_ranges=calibration)
         pipeline = Pipeline([trial], runtime)
         return np.stack([member.masses(outputs) for outputs in pipeline.all(photos)])
 

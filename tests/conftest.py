@@ -9,7 +9,7 @@ from helpers import TINY, save_backbone
 from hypothesis import settings
 
 import quadrat
-from quadrat.biomass.synthetic import write_swards
+from quadrat.biomass.data.synthetic import write_swards
 from quadrat.cli.main import main
 from quadrat.io.files import cache_root
 

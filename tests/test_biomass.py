@@ -11,7 +11,7 @@ from PIL import Image
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.biomass.synthetic import write_swards
+from quadrat.biomass.data.synthetic import write_swards
 
 
 def train(table, small, **options):
@@ -34,9 +34,9 @@ def test_a_folds_labels_never_reach_its_own_predictions(rows, small, recipe):
     honest = train(rows, small, recipe=recipe).out_of_fold
     scored = (honest["fold"] == 0).to_numpy()
     rows.loc[scored, ["green_g", "dead_g", "clover_g", "total_g"]] *= 7
-    spoilt = train(rows, small, recipe=recipe).out_of_fold
-    assert spoilt.loc[scored, GRAMS].equals(honest.loc[scored, GRAMS])
-    assert not spoilt.loc[~scored, GRAMS].equals(honest.loc[~scored, GRAMS])
+    quality_fault = train(rows, small, recipe=recipe).out_of_fold
+    assert quality_fault.loc[scored, GRAMS].equals(honest.loc[scored, GRAMS])
+    assert not quality_fault.loc[~scored, GRAMS].equals(honest.loc[~scored, GRAMS])
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from PIL import Image
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.biomass.blend import best_shares
-from quadrat.biomass.targets import CSIRO
+from quadrat.biomass.data.targets import CSIRO
+from quadrat.biomass.methods.blend import best_shares
 
 
 @pytest.fixture(scope="module")

@@ -12,14 +12,15 @@ from sklearn.metrics import f1_score, jaccard_score
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.cover import metrics, rules
-from quadrat.cover.classes import Class, Legend, read_legend
-from quadrat.cover.data import read_pieces
-from quadrat.cover.datasets import read_examples
-from quadrat.cover.masks import read_mask
+from quadrat.cover import metrics
+from quadrat.cover.data.classes import Class, Legend, read_legend
+from quadrat.cover.data.datasets import read_examples
+from quadrat.cover.data.masks import read_mask
+from quadrat.cover.data.pieces import read_pieces
+from quadrat.cover.data.split import split
+from quadrat.cover.inference import rules
+from quadrat.cover.inference.stitch import Job, classify, fades, starts
 from quadrat.cover.recipe import Rule, load_recipe
-from quadrat.cover.split import split
-from quadrat.cover.stitch import Job, classify, fades, starts
 from quadrat.errors import PhotoError
 from quadrat.io.scene import Picture
 from quadrat.learn.folds import FoldOptions

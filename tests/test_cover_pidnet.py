@@ -5,9 +5,9 @@ from torch.nn import functional
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.cover.networks import augment, losses
-from quadrat.cover.networks.branch import votes
-from quadrat.cover.networks.pidnet import Pidnet
+from quadrat.cover.methods.networks import augment, losses
+from quadrat.cover.methods.networks.branch import votes
+from quadrat.cover.methods.networks.pidnet import Pidnet
 from quadrat.cover.recipe import load_recipe
 
 

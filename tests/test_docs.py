@@ -15,7 +15,7 @@ from drawing import draw_cover, write_mosaic
 from shapely import box
 
 import quadrat
-from quadrat.biomass.synthetic import write_swards
+from quadrat.biomass.data.synthetic import write_swards
 from quadrat.io import model_folder, recipes
 
 ROOT = Path(__file__).parent.parent

@@ -11,12 +11,12 @@ from PIL import Image
 
 from quadrat import QuadratError
 from quadrat.io.photo import read_photo
-from quadrat.learn.precision import calibration_for, settle_precision
+from quadrat.learn.precision import int8_ranges_for, settle_precision
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.backbone_spec import describe_backbone, resolve_backbone
 from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.pytorch import TorchEngine
-from quadrat.vision.graph import PooledTaps, Reading
+from quadrat.vision.graph import FeatureRequest, PooledTaps
 from quadrat.vision.tiling import Tiling
 
 CPU = Runtime.choose("cpu")
@@ -32,7 +32,7 @@ def photos(cuts):
 def reading_of(folder, blocks=(2, 4), precision="float32"):
     spec = resolve_backbone(folder)
     tiling = Tiling(rows=1, columns=2, size=spec.architecture.tile_size(60), shape=2.0)
-    return Reading(spec, tiling, PooledTaps(blocks), precision)
+    return FeatureRequest(spec, tiling, PooledTaps(blocks), precision)
 
 
 def features(reading, photos, runtime=CPU):
@@ -71,7 +71,7 @@ def test_features_are_timms(backbones, photos, family, device, engine):
 @pytest.mark.parametrize("family", TINY)
 def test_integers_stay_close_on_photos_they_were_not_calibrated_on(backbones, photos, family):
     exact = reading_of(backbones[family])
-    integer = replace(exact, precision="int8", calibration=calibration_for(exact, photos[:4]))
+    integer = replace(exact, precision="int8", int8_ranges=int8_ranges_for(exact, photos[:4]))
     gap = (features(integer, photos[4:]) - features(exact, photos[4:]))[:, :, 0]
     assert 0 < np.abs(gap).mean() < 0.01
 

@@ -12,8 +12,8 @@ from PIL import Image, ImageFilter
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.biomass.intervals import fit_band
-from quadrat.biomass.synthetic import write_swards
+from quadrat.biomass.corrections.intervals import fit_band
+from quadrat.biomass.data.synthetic import write_swards
 from quadrat.io.outline import Outline
 
 

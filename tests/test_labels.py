@@ -7,11 +7,11 @@ from hypothesis.extra.numpy import arrays
 from sklearn.metrics import r2_score
 
 from quadrat import QuadratError
-from quadrat.biomass.data import read_labels
+from quadrat.biomass.data.cuts import read_labels
+from quadrat.biomass.data.masses import read_weights
+from quadrat.biomass.data.targets import CSIRO
+from quadrat.biomass.data.units import parse_frame
 from quadrat.biomass.metrics import weighted_r2
-from quadrat.biomass.targets import CSIRO
-from quadrat.biomass.units import parse_frame
-from quadrat.biomass.weights import read_weights
 from quadrat.io.table import read_table
 
 

@@ -12,11 +12,11 @@ from safetensors.numpy import load_file
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.biomass.networks.heads import Heads, derivation
-from quadrat.biomass.networks.learner import MassLearner, Truth
-from quadrat.biomass.networks.views import View, Views, draw_view
+from quadrat.biomass.data.targets import CSIRO
+from quadrat.biomass.methods.networks.heads import Heads, derivation
+from quadrat.biomass.methods.networks.learner import MassLearner, Truth
+from quadrat.biomass.methods.networks.views import View, Views, draw_view
 from quadrat.biomass.recipe import load_recipe
-from quadrat.biomass.targets import CSIRO
 from quadrat.vision.backbone import Backbone
 from quadrat.vision.backbone_spec import resolve_backbone
 from quadrat.vision.tiling import Tiling

@@ -8,10 +8,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from quadrat import QuadratError
-from quadrat.biomass.linear import average_in_grams
+from quadrat.biomass.methods.linear import average_in_grams
+from quadrat.biomass.methods.ridge import fit_ridge
+from quadrat.biomass.methods.stacked import fit_stacked
 from quadrat.biomass.recipe import load_recipe
-from quadrat.biomass.ridge import fit_ridge
-from quadrat.biomass.stacked import fit_stacked
 from quadrat.learn.folds import assign_folds
 from quadrat.vision.graph import tapped_blocks
 

@@ -11,10 +11,10 @@ from PIL import Image
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.species.head import Head, Scorer
+from quadrat.species.methods.head import Head, Scorer
+from quadrat.species.methods.self_training import self_train
+from quadrat.species.methods.tiles import Pyramid, Sheet
 from quadrat.species.recipe import load_recipe
-from quadrat.species.self_training import self_train
-from quadrat.species.tiles import Pyramid, Sheet
 
 POA, SALVIA, VIOLA = PLANTS
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quadrat.species.head import log_odds
-from quadrat.species.names import Flora
-from quadrat.species.plots import Plot, from_name
-from quadrat.species.priors import adjust, context_of, named
+from quadrat.species.data.names import Flora
+from quadrat.species.data.plots import Plot, from_name
+from quadrat.species.methods.head import log_odds
+from quadrat.species.priors.scores import adjust, context_of, named
 from quadrat.species.recipe import load_recipe
 
 ALL = {"consensus_boost": 10, "year_boost": 3, "cluster_prior": 3}

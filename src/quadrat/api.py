@@ -20,12 +20,12 @@ from quadrat.messages import log
 from quadrat.run.model import Model, Outcome, given_options
 from quadrat.run.sources import NAME_COLUMNS, PhotoSource, list_photos
 from quadrat.run.visits import read_visits
-from quadrat.species.classifier import find_classifier, read_classifier
+from quadrat.species.methods.classifier import find_classifier, read_classifier
 from quadrat.vision.cache import working_folder
 from quadrat.vision.engines import Runtime
 
 if TYPE_CHECKING:
-    from quadrat.biomass.blend import BlendWeights
+    from quadrat.biomass.methods.blend import BlendWeights
 
 __all__ = ["adapt", "blend", "evaluate", "export", "load", "report", "summarise", "train", "write"]
 

@@ -17,8 +17,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from quadrat import api
+from quadrat.biomass.data.units import frame_label
 from quadrat.biomass.model import BiomassModel
-from quadrat.biomass.units import frame_label
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.model_folder import MANIFEST, built_in_models, check_destination
 from quadrat.io.photo import SUFFIXES, read_photo
@@ -27,7 +27,7 @@ from quadrat.messages import log, watcher
 from quadrat.reports.pictures import as_jpeg, small
 from quadrat.run.maps import map_stems
 from quadrat.run.model import Model
-from quadrat.species.classifier import BUILT_IN
+from quadrat.species.methods.classifier import BUILT_IN
 
 _PREVIEW = 1200
 

@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from quadrat.biomass.data import entries_of, read_labels
+from quadrat.biomass.data.cuts import entries_of, read_labels
+from quadrat.biomass.data.masses import Weights, read_weights
+from quadrat.biomass.data.targets import TOTAL
+from quadrat.biomass.data.units import UNIT_LABELS, Unit, frame_label, given_frame
 from quadrat.biomass.metrics import Scores, column_means, score
 from quadrat.biomass.model import BiomassModel
-from quadrat.biomass.targets import TOTAL
-from quadrat.biomass.units import UNIT_LABELS, Unit, frame_label, given_frame
-from quadrat.biomass.weights import Weights, read_weights
 from quadrat.errors import QuadratError
 from quadrat.io.table import PHOTO_COLUMNS, TableSource, read_table
 from quadrat.messages import count, log

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from quadrat.biomass.units import Frame
+from quadrat.biomass.data.units import Frame
 from quadrat.io.outline import Outline
 from quadrat.io.photo import Photo
 from quadrat.io.table import Table
 from quadrat.run.rows import CENTRE_ONLY
 from quadrat.run.sources import Entry
 from quadrat.run.visits import column_of
-from quadrat.vision.graph import Reading
+from quadrat.vision.graph import FeatureRequest
 from quadrat.vision.tiling import Tiling, fits_shape, shape_of
 
 _NUMBERED = ("{axis}{n}", "{axis}_{n}", "corner{n}_{axis}", "corner_{n}_{axis}", "corner_{axis}{n}")
@@ -54,7 +54,7 @@ def _outlines(table: Table, shape: float | None) -> list[Outline | None] | None:
     return outlines
 
 
-def for_frame(reading: Reading, frame: Frame | None, learned: Frame | None) -> Reading:
+def for_frame(reading: FeatureRequest, frame: Frame | None, learned: Frame | None) -> FeatureRequest:
     if not frame or not learned or frame == learned:
         return reading
     assert isinstance(reading.tiling, Tiling)

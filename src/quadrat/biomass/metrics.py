@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.biomass.targets import Masses
-from quadrat.biomass.units import Unit
+from quadrat.biomass.data.targets import Masses
+from quadrat.biomass.data.units import Unit
 from quadrat.io.recipes import Strict
 
 

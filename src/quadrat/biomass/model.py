@@ -9,23 +9,23 @@ import numpy as np
 import pandas as pd
 from PIL.Image import Image
 
-from quadrat.biomass.card import model_card, model_sheet
-from quadrat.biomass.columns import is_cut_weight
-from quadrat.biomass.field import Estimates, Field
+from quadrat.biomass.corrections.field import Estimates, Field
+from quadrat.biomass.data.columns import is_cut_weight
+from quadrat.biomass.data.masses import table_frame
+from quadrat.biomass.data.meters import find_height, height_columns, read_meters
+from quadrat.biomass.data.targets import Masses, Reconcile
+from quadrat.biomass.data.units import UNIT_LABELS, Frame, given_frame
 from quadrat.biomass.frames import for_frame, outlined, shape_doubt
-from quadrat.biomass.linear import Array, LinearMember
-from quadrat.biomass.maps import draw_map
-from quadrat.biomass.member import Member, MemberRecord, averaged, looks_of
-from quadrat.biomass.meters import find_height, height_columns, read_meters
-from quadrat.biomass.networks.member import NetworkMember
+from quadrat.biomass.methods.linear import Array, LinearMember
+from quadrat.biomass.methods.member import Member, MemberRecord, averaged, looks_of
+from quadrat.biomass.methods.networks.member import NetworkMember
+from quadrat.biomass.outputs.card import model_card, model_sheet
+from quadrat.biomass.outputs.maps import draw_map
+from quadrat.biomass.outputs.results import result_columns
+from quadrat.biomass.outputs.submission import check_submittable, to_submission
+from quadrat.biomass.outputs.summary import in_paddocks, summarise
 from quadrat.biomass.record import ModelRecord
-from quadrat.biomass.results import result_columns
-from quadrat.biomass.submission import check_submittable, to_submission
-from quadrat.biomass.summary import in_paddocks, summarise
-from quadrat.biomass.targets import Masses, Reconcile
-from quadrat.biomass.units import UNIT_LABELS, Frame, given_frame
 from quadrat.biomass.validation import OutOfFold, Validation
-from quadrat.biomass.weights import table_frame
 from quadrat.errors import QuadratError
 from quadrat.io.card import ScoreSheet, TrainingData
 from quadrat.io.files import PathLike, key_of
@@ -51,7 +51,7 @@ from quadrat.run.visits import read_visits
 from quadrat.version import __version__
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Outputs
-from quadrat.vision.graph import PatchTokens, PooledTaps, Reading, tensors_key
+from quadrat.vision.graph import FeatureRequest, PatchTokens, PooledTaps, tensors_key
 from quadrat.vision.tiling import Tiling
 
 
@@ -130,16 +130,16 @@ class BiomassModel(Model):
         """One photo's masses from the members' outputs."""
         return averaged(self.members, self.record.labels, outputs)
 
-    def _look_reading(self, frame: Frame | None) -> Reading:
+    def _embedding_request(self, frame: Frame | None) -> FeatureRequest:
         return for_frame(
-            self.members[self.record.looking_member].look_reading(), frame, self.record.units.frame_cm
+            self.members[self.record.looking_member].embedding_request(), frame, self.record.units.frame_cm
         )
 
     def look_at(self, entries: Sequence[Entry], frame: Frame | None, label: str = "Predicting") -> Seen:
         readings = [
             for_frame(own, frame, self.record.units.frame_cm) for m in self.members for own in m.readings()
         ]
-        readings += [self._look_reading(frame)] if self.field else []
+        readings += [self._embedding_request(frame)] if self.field else []
         if repr(frame) not in self._pipelines:
             self._pipelines[repr(frame)] = Pipeline(readings, self.runtime)
         tiling, width = cast(Tiling, readings[0].tiling), len(self.field.looks.centre) if self.field else 0
@@ -259,13 +259,13 @@ class BiomassModel(Model):
     def _write_maps(
         self, entries: list[Entry], seen: Seen, frame: Frame | None, totals: list[float], targets: list[Path]
     ) -> None:
-        looking, unit = self._look_reading(frame), UNIT_LABELS[self.record.units.reported]
+        looking, unit = self._embedding_request(frame), UNIT_LABELS[self.record.units.reported]
         assert self.field and isinstance(looking.readout, PooledTaps)
         reading = replace(
             looking,
             readout=PatchTokens(looking.readout.blocks),
             precision=finest(looking.precision, "bf16"),
-            calibration=None,
+            int8_ranges=None,
         )
         where, tiling = self.field.where, cast(Tiling, reading.tiling)
         if (name := f"maps of {frame}") not in self._pipelines:  # tokens are too large to cache

@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from quadrat.biomass.targets import CSIRO, Reconcile, Targets
-from quadrat.biomass.units import parse_frame
+from quadrat.biomass.data.targets import CSIRO, Reconcile, Targets
+from quadrat.biomass.data.units import parse_frame
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.files import PathLike
 from quadrat.io.recipes import FoldCount, Precision, Seed, Share, Strict, TileSize, resolve

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from quadrat.biomass.member import MemberRecord
-from quadrat.biomass.targets import Targets
-from quadrat.biomass.units import Frame, Units
+from quadrat.biomass.data.targets import Targets
+from quadrat.biomass.data.units import Frame, Units
+from quadrat.biomass.methods.member import MemberRecord
 from quadrat.biomass.validation import Validation
 from quadrat.io.card import TrainingData
 from quadrat.io.recipes import Strict

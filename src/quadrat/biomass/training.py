@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from quadrat.biomass.data import Cuts, read_cuts
-from quadrat.biomass.field_training import fit_field
-from quadrat.biomass.frozen import train_frozen
-from quadrat.biomass.member import Member, averaged
-from quadrat.biomass.meters import PLATE, height_columns
+from quadrat.biomass.corrections.field_training import fit_field
+from quadrat.biomass.data.cuts import Cuts, read_cuts
+from quadrat.biomass.data.masses import read_weights
+from quadrat.biomass.data.meters import PLATE, height_columns
+from quadrat.biomass.data.units import UNIT_LABELS, frame_label, parse_frame
+from quadrat.biomass.methods.frozen import train_frozen
+from quadrat.biomass.methods.member import Member, averaged
 from quadrat.biomass.model import BiomassModel
 from quadrat.biomass.recipe import NetworkRecipe, load_recipe
 from quadrat.biomass.record import CutData, ModelRecord
-from quadrat.biomass.units import UNIT_LABELS, frame_label, parse_frame
 from quadrat.biomass.validation import OutOfFold, Validation
-from quadrat.biomass.weights import read_weights
 from quadrat.io.card import DIGEST_LENGTH
 from quadrat.io.files import PathLike
 from quadrat.io.model_folder import Tensors, built_in_models, prefixed, read_model
@@ -46,7 +46,7 @@ def train(
     log.info("Validating on %s.", folds.method)
 
     if isinstance(recipe, NetworkRecipe):
-        from quadrat.biomass.networks.training import train_networks  # imports torch
+        from quadrat.biomass.methods.networks.training import train_networks  # imports torch
 
         fitted = train_networks(cuts, folds, recipe, runtime)
     else:
@@ -135,4 +135,4 @@ def _shipped_calibrations() -> dict[str, Tensors]:
     if (folder := built_in_models().get("pasture")) is None:
         return {}
     members = BiomassModel.restore(read_model(folder), Runtime.choose("cpu")).members
-    return {r.graph.key: r.calibration for member in members for r in member.readings() if r.calibration}
+    return {r.graph.key: r.int8_ranges for member in members for r in member.readings() if r.int8_ranges}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from quadrat.biomass.data.targets import Masses, Targets
+from quadrat.biomass.data.units import Units
 from quadrat.biomass.metrics import Scores, column_means, score, weighted_r2
-from quadrat.biomass.targets import Masses, Targets
-from quadrat.biomass.units import Units
 from quadrat.learn.folds import Labels
 
 

@@ -175,7 +175,7 @@ def demo(
 ) -> None:
     """Draw synthetic swards of known mass, then train, validate and predict."""
     from quadrat.api import measure
-    from quadrat.biomass.synthetic import write_farm_walk, write_swards
+    from quadrat.biomass.data.synthetic import write_farm_walk, write_swards
     from quadrat.cli.render import print_frame, print_scores
 
     if output and output.exists():

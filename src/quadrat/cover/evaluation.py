@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from quadrat.cover.classes import IGNORE, Legend, merged, read_mapping, translation
-from quadrat.cover.datasets import MASK_COLUMNS, Example, read_examples
-from quadrat.cover.maps import legend_of
-from quadrat.cover.masks import MaskFile
+from quadrat.cover.data.classes import IGNORE, Legend, merged, read_mapping, translation
+from quadrat.cover.data.datasets import MASK_COLUMNS, Example, read_examples
+from quadrat.cover.data.masks import MaskFile
+from quadrat.cover.inference.rules import Band
 from quadrat.cover.metrics import Confusions, Scores, confusion, score, score_shares, shares
 from quadrat.cover.model import CoverModel
+from quadrat.cover.outputs.maps import legend_of
 from quadrat.cover.recipe import Labelling
-from quadrat.cover.rules import Band
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.recipes import changed
 from quadrat.io.scene import open_scene

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.cover.classes import IGNORE
-from quadrat.cover.masks import Mask
+from quadrat.cover.data.classes import IGNORE
+from quadrat.cover.data.masks import Mask
 from quadrat.io.recipes import Strict
 
 # Pixels by photo, true class and predicted class. The last true class is "unlabelled".

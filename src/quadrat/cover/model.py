@@ -11,17 +11,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from quadrat.cover import rules
-from quadrat.cover.card import model_card, score_sheet
-from quadrat.cover.maps import map_writer
-from quadrat.cover.readout import Segmenter, reading_for
+from quadrat.cover.inference import rules
+from quadrat.cover.inference.resume import finding_key, recall_finding, remember_finding
+from quadrat.cover.inference.scale import factors_for, pixel_cm_of
+from quadrat.cover.inference.stitch import Job, classify
+from quadrat.cover.inference.tally import Tally
+from quadrat.cover.methods.readout import Segmenter, request_for
+from quadrat.cover.outputs.card import model_card, score_sheet
+from quadrat.cover.outputs.maps import map_writer
+from quadrat.cover.outputs.results import NO_DATA, Finding, by_picture, by_polygon
 from quadrat.cover.recipe import FREE_SETTINGS
 from quadrat.cover.record import ModelRecord, Validation
-from quadrat.cover.results import NO_DATA, Finding, by_picture, by_polygon
-from quadrat.cover.resume import finding_key, recall_finding, remember_finding
-from quadrat.cover.scale import factors_for, pixel_cm_of
-from quadrat.cover.stitch import Job, classify
-from quadrat.cover.tally import Tally
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.card import ScoreSheet, TrainingData
 from quadrat.io.files import PathLike, key_of
@@ -40,7 +40,7 @@ from quadrat.run.sources import Entry
 from quadrat.run.visits import column_of
 from quadrat.version import __version__
 from quadrat.vision.engines import Runtime, finest
-from quadrat.vision.graph import Reading, tensors_key
+from quadrat.vision.graph import FeatureRequest, tensors_key
 from quadrat.vision.tiling import Tiles
 
 _MOST_CHANGED = 0.005  # the share of pixels that coarser arithmetic may give another class
@@ -53,7 +53,7 @@ class CoverModel(Model):
 
     record: ModelRecord
     weights: Tensors
-    calibration: Tensors
+    int8_ranges: Tensors
     runtime: Runtime
     training_log: pd.DataFrame | None = None
     saves: bool = True
@@ -70,15 +70,15 @@ class CoverModel(Model):
     def __repr__(self) -> str:
         return f"<cover model ({self.record.recipe.method}) of {', '.join(self.record.labels.names)}>"
 
-    def reading(self, logits: bool = False) -> Reading:
+    def request(self, logits: bool = False) -> FeatureRequest:
         record = self.record
         readout = Segmenter(record.recipe, len(record.labels.classes), self.weights, logits)
         precision = finest(record.precision, record.recipe.precision)
-        return reading_for(record.recipe, record.backbone, readout, precision, self.calibration)
+        return request_for(record.recipe, record.backbone, readout, precision, self.int8_ranges)
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        return Pipeline([self.reading()], self.runtime)
+        return Pipeline([self.request()], self.runtime)
 
     @property
     def validation(self) -> Validation | None:
@@ -261,9 +261,9 @@ class CoverModel(Model):
         """The model, allowed the fastest arithmetic that keeps its classes on these windows."""
         # Only a backbone has layers to run in integers.
         wanted = finest(self.record.recipe.precision, "int8" if self.record.backbone else "bf16")
-        reading = replace(self.reading(), precision=wanted)
-        precision, calibrations = settle_precision(
-            [reading],
+        request = replace(self.request(), precision=wanted)
+        precision, all_ranges = settle_precision(
+            [request],
             lambda outputs: outputs[0][0].astype(np.float64),
             np.array(_MOST_CHANGED),
             windows,
@@ -272,14 +272,14 @@ class CoverModel(Model):
             agrees=lambda gaps, most: bool(np.mean(gaps != 0) <= most),
         )
         record = self.record.model_copy(update={"precision": precision})
-        return replace(self, record=record, calibration=calibrations.get(reading.graph.key, {}))
+        return replace(self, record=record, int8_ranges=all_ranges.get(request.graph.key, {}))
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         recipe = changed(self.record.recipe, settings, FREE_SETTINGS)
         return replace(self, record=self.record.model_copy(update={"recipe": recipe}))
 
     def _stored(self, folder: Path) -> StoredModel:
-        tensors = prefixed("network", self.weights) | prefixed("calibration", self.calibration)
+        tensors = prefixed("network", self.weights) | prefixed("calibration", self.int8_ranges)
         tensors |= self.familiar.tensors() if self.familiar else {}
         tables = {
             name: own

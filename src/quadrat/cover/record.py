@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from quadrat.cover.classes import Legend
+from quadrat.cover.data.classes import Legend
 from quadrat.cover.metrics import Scores
 from quadrat.cover.recipe import Recipe
 from quadrat.io.card import TrainingData

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quadrat.cover import rules
-from quadrat.cover.data import Pieces, read_pieces
-from quadrat.cover.datasets import read_examples
+from quadrat.cover.data.datasets import read_examples
+from quadrat.cover.data.pieces import Pieces, read_pieces
+from quadrat.cover.data.split import Split, split
+from quadrat.cover.inference import rules
+from quadrat.cover.inference.stitch import padded
+from quadrat.cover.methods.networks.learners import CoverLearner, PidnetLearner, ProbeLearner
+from quadrat.cover.methods.readout import request_for
 from quadrat.cover.metrics import dice, score, shares
 from quadrat.cover.model import CoverModel
-from quadrat.cover.networks.learners import CoverLearner, PidnetLearner, ProbeLearner
-from quadrat.cover.readout import reading_for
 from quadrat.cover.recipe import ProbeRecipe, Recipe, load_recipe
 from quadrat.cover.record import ModelRecord, Validation
-from quadrat.cover.split import Split, split
-from quadrat.cover.stitch import padded
 from quadrat.io.card import DIGEST_LENGTH, TrainingData
 from quadrat.io.files import PathLike, digest_of, key_of
 from quadrat.io.table import TableSource
@@ -30,7 +30,7 @@ from quadrat.learn.runs import check_processes, run_folder, trains_in_bf16
 from quadrat.learn.schedule import Schedule
 from quadrat.learn.trainer import Plan, fit
 from quadrat.messages import count, log
-from quadrat.run.familiar import Familiar, junk
+from quadrat.run.familiar import Familiar, blank_and_noise
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.backbone_spec import BackboneSpec, resolve_backbone
 from quadrat.vision.engines import Runtime, finest
@@ -86,7 +86,7 @@ def train(
         return model
     windows, groups = _windows(pieces, recipe)
     model = model.at_fastest_precision(windows)
-    *seen, blank, noise = model.infer([*windows, *junk(model.reading())])
+    *seen, blank, noise = model.infer([*windows, *blank_and_noise(model.request())])
     looks, clarities = [own.outputs[1] for own in seen], [own.clarity for own in seen]
     familiar = Familiar.learn(looks, groups, clarities, [blank.outputs[1], noise.outputs[1]])
     return replace(model, familiar=familiar, held_out=held_out)
@@ -118,8 +118,8 @@ def _learner(pieces: Pieces, recipe: Recipe, runtime: Runtime) -> tuple[Backbone
     backbone = resolve_backbone(recipe.backbone, lambda shape: check_inference_fits(shape, runtime))
     readout = PatchTokens(tapped_blocks(recipe.taps, backbone.architecture.depth))
     # Never in integers: the decoder would learn their rounding errors.
-    reading = reading_for(recipe, backbone, readout, finest(recipe.precision, "bf16"))
-    return backbone, ProbeLearner(pieces, recipe, Pipeline([reading], runtime))
+    request = request_for(recipe, backbone, readout, finest(recipe.precision, "bf16"))
+    return backbone, ProbeLearner(pieces, recipe, Pipeline([request], runtime))
 
 
 def _plan(recipe: Recipe, runtime: Runtime, epochs: int, rate: float, seed: int | None = None) -> Plan:

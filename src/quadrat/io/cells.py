@@ -41,14 +41,14 @@ def parse_number(cell: str, marks: set[str]) -> float:
     """NaN for a blank. `marks` are the decimal marks known to be in use around the cell."""
     if is_blank(cell):
         return math.nan
-    readings = {mark: value for mark in ".," if (value := _read_number(cell, mark)) is not None}
-    if not readings:
+    requests = {mark: value for mark in ".," if (value := _read_number(cell, mark)) is not None}
+    if not requests:
         raise ValueError(f"'{cell}' is not a number")
-    values = set(readings.values())
+    values = set(requests.values())
     if len(values) == 1:
         return values.pop()
     if len(marks) == 1:
-        return readings[next(iter(marks))]
+        return requests[next(iter(marks))]
     raise ValueError(
         f"'{cell}' could be {min(values):g} or {max(values):g}: "
         "leave out the thousands separator, or add a decimal place"

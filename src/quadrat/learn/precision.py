@@ -15,7 +15,7 @@ from quadrat.run.pipeline import Pipeline
 from quadrat.vision.cache import recall, remember
 from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.base import Outputs
-from quadrat.vision.graph import Reading, tensors_key
+from quadrat.vision.graph import FeatureRequest, tensors_key
 from quadrat.vision.tiling import Tiles
 
 T = TypeVar("T")
@@ -35,25 +35,25 @@ def is_within(gaps: NDArray[np.float64], tolerance: NDArray[np.float64]) -> bool
     return bool(np.all(2 * np.sqrt(np.mean(gaps**2, axis=0)) <= tolerance))
 
 
-def calibration_for(reading: Reading, samples: Sequence[Sample]) -> Tensors:
+def int8_ranges_for(request: FeatureRequest, samples: Sequence[Sample]) -> Tensors:
     """Calibrate a reading's graph on these photos or tiles, or recall having done so."""
     digests = [own.key if isinstance(own, Photo) else tensors_key({"tiles": own}) for own in samples]
-    key = key_of(reading.graph.key, reading.tiling.model_dump(), digests)
-    if (calibration := recall(key, "calibrations")) is None:
+    key = key_of(request.graph.key, request.tiling.model_dump(), digests)
+    if (int8_ranges := recall(key, "calibrations")) is None:
         from quadrat.vision.quantise import calibrate
 
-        tiler = reading.tiling
+        tiler = request.tiling
         tiles = [
             tiler.tiles(own.pixels(tiler.reduction(own.size))) if isinstance(own, Photo) else own
             for own in samples
         ]
-        calibration = calibrate(reading.graph.build, tiles)
-        remember(key, calibration, "calibrations")
-    return calibration
+        int8_ranges = calibrate(request.graph.build, tiles)
+        remember(key, int8_ranges, "calibrations")
+    return int8_ranges
 
 
 def settle_precision(
-    readings: Sequence[Reading],
+    requests: Sequence[FeatureRequest],
     answer: Callable[[Outputs], NDArray[Any]],
     tolerance: NDArray[np.float64],
     photos: Sequence[Photo] | Sequence[Tiles],
@@ -69,8 +69,8 @@ def settle_precision(
 
     samples: Sequence[Any] = photos
 
-    def answers(precision: Precision, calibrations: Mapping[str, Tensors]) -> NDArray[np.float64]:
-        trial = [replace(r, precision=precision, calibration=calibrations.get(r.graph.key)) for r in readings]
+    def answers(precision: Precision, all_ranges: Mapping[str, Tensors]) -> NDArray[np.float64]:
+        trial = [replace(r, precision=precision, int8_ranges=all_ranges.get(r.graph.key)) for r in requests]
         pipeline, checked = Pipeline(trial, runtime), spread(samples, CHECKED_PHOTOS)
         results = (
             pipeline.all(checked)
@@ -79,17 +79,17 @@ def settle_precision(
         )
         return np.stack([answer(outputs) for outputs in results])
 
-    candidates = runtime.precisions(readings[0].precision)[:-1]
+    candidates = runtime.precisions(requests[0].precision)[:-1]
     exact = answers("float32", {}) if candidates else np.empty(0)
     for precision in candidates:
-        calibrations: dict[str, Tensors] = {}
-        for reading in readings if precision == "int8" else ():
-            key = reading.graph.key
-            calibrations[key] = (
-                calibrations.get(key)
+        all_ranges: dict[str, Tensors] = {}
+        for request in requests if precision == "int8" else ():
+            key = request.graph.key
+            all_ranges[key] = (
+                all_ranges.get(key)
                 or known.get(key)
-                or calibration_for(reading, spread(samples, CALIBRATION_PHOTOS))
+                or int8_ranges_for(request, spread(samples, CALIBRATION_PHOTOS))
             )
-        if agrees(answers(precision, calibrations) - exact, tolerance):
-            return precision, calibrations
+        if agrees(answers(precision, all_ranges) - exact, tolerance):
+            return precision, all_ranges
     return "float32", {}

@@ -4,8 +4,8 @@ from pathlib import PureWindowsPath
 
 import pandas as pd
 
+from quadrat.biomass.data.units import UNIT_LABELS
 from quadrat.biomass.model import BiomassModel
-from quadrat.biomass.units import UNIT_LABELS
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
 from quadrat.reports.pictures import Finder, about_gallery, gallery, small

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from quadrat.biomass.outputs import page as biomass
+from quadrat.cover.outputs import page as cover
 from quadrat.errors import QuadratError
 from quadrat.io.table import Table
-from quadrat.reports import biomass, cover, species, training
+from quadrat.reports import training
 from quadrat.reports.page import write_page
 from quadrat.reports.pictures import Finder
 from quadrat.run.model import Model
+from quadrat.species.outputs import page as species
 
 
 def write_report(

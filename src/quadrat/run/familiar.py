@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from quadrat.io.model_folder import Tensors
 from quadrat.run.rows import UNFAMILIAR
 from quadrat.vision.clarity import FAULTS
-from quadrat.vision.graph import Reading
+from quadrat.vision.graph import FeatureRequest
 from quadrat.vision.tiling import Tiles
 
 Vectors = NDArray[np.floating]  # a row each
@@ -49,15 +49,15 @@ def _levels(clarity: Vectors) -> NDArray[np.float64]:
     return np.quantile(clarity, 0.75, axis=0)
 
 
-def spoilt(clarity: Vectors, least: ArrayLike = _FOR_ANY_MODEL) -> str | None:
+def quality_fault(clarity: Vectors, least: ArrayLike = _FOR_ANY_MODEL) -> str | None:
     """The status of a photo whose clarity falls short."""
     faults = np.flatnonzero(_levels(clarity) < np.asarray(least))
     return f"{UNFAMILIAR}: {FAULTS[faults[0]]}" if len(faults) else None
 
 
-def junk(reading: Reading) -> list[Tiles]:
+def blank_and_noise(request: FeatureRequest) -> list[Tiles]:
     """A blank and a noise picture, to learn how far away nothing at all is."""
-    noise = np.random.default_rng(0).integers(0, 256, reading.graph.input_shape, np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, request.graph.input_shape, np.uint8)
     return [np.zeros_like(noise), noise]
 
 
@@ -96,7 +96,7 @@ class Familiar:
 
     def doubt(self, vectors: Vectors, clarity: Vectors) -> str | None:
         """The status of a photo that is not familiar."""
-        if fault := spoilt(clarity, self.limits[1:]):
+        if fault := quality_fault(clarity, self.limits[1:]):
             return fault
         return f"{UNFAMILIAR}: unlike the training photos" if self.distance(vectors) > 1 else None
 

@@ -21,7 +21,7 @@ from quadrat.vision.cache import recall_outputs, remember_outputs
 from quadrat.vision.clarity import clarity
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Engine, Outputs, Pending
-from quadrat.vision.graph import Graph, Reading, tensors_key
+from quadrat.vision.graph import FeatureRequest, Graph, tensors_key
 from quadrat.vision.tiling import Tiler, Tiles
 
 T = TypeVar("T")
@@ -58,27 +58,25 @@ class _Pass:
     graph: Graph
     tiling: Tiler
     precision: Precision
-    calibration: Tensors | None
+    int8_ranges: Tensors | None
     engine_key: str
     cache_key: str
 
     @classmethod
-    def serving(cls, readings: Sequence[Reading], runtime: Runtime) -> "_Pass":
-        first = readings[0]
-        readouts = tuple({reading.readout.key: reading.readout for reading in readings}.values())
+    def serving(cls, requests: Sequence[FeatureRequest], runtime: Runtime) -> "_Pass":
+        first = requests[0]
+        readouts = tuple({request.readout.key: request.readout for request in requests}.values())
         graph = replace(first.graph, readouts=readouts)
         # int8 is checked for one calibration of one graph, and holds for no other.
-        calibrations = {tensors_key(reading.calibration or {}) for reading in readings}
-        calibrated = first.calibration and len(readouts) == len(calibrations) == 1
-        coarsest = finest("int8" if calibrated else "bf16", *(reading.precision for reading in readings))
+        all_ranges = {tensors_key(request.int8_ranges or {}) for request in requests}
+        calibrated = first.int8_ranges and len(readouts) == len(all_ranges) == 1
+        coarsest = finest("int8" if calibrated else "bf16", *(request.precision for request in requests))
         precision = runtime.precisions(coarsest)[0]
         integer, runner = precision == "int8", runtime.cluster or runtime
-        engine_key = key_of(
-            graph.key, runner.engine, runner.device, precision, integer and calibrations.pop()
-        )
+        engine_key = key_of(graph.key, runner.engine, runner.device, precision, integer and all_ranges.pop())
         cache_key = key_of(engine_key, first.tiling.model_dump())
         return cls(
-            graph, first.tiling, precision, first.calibration if integer else None, engine_key, cache_key
+            graph, first.tiling, precision, first.int8_ranges if integer else None, engine_key, cache_key
         )
 
 
@@ -96,20 +94,20 @@ class _Job:
 class Pipeline:
     """Takes readings from photos. Engines start when a photo first needs them, and then stay."""
 
-    def __init__(self, readings: Sequence[Reading], runtime: Runtime) -> None:
+    def __init__(self, requests: Sequence[FeatureRequest], runtime: Runtime) -> None:
         self._runtime = runtime
-        groups: dict[tuple[str, Tiler], list[Reading]] = {}
-        for reading in readings:
-            groups.setdefault((reading.graph.trunk_key, reading.tiling), []).append(reading)
+        groups: dict[tuple[str, Tiler], list[FeatureRequest]] = {}
+        for request in requests:
+            groups.setdefault((request.graph.trunk_key, request.tiling), []).append(request)
         self.passes = [_Pass.serving(group, runtime) for group in groups.values()]
         self._places = []  # of each array of each reading: its pass, and its output of that pass
-        for reading in readings:
-            number = list(groups).index((reading.graph.trunk_key, reading.tiling))
+        for request in requests:
+            number = list(groups).index((request.graph.trunk_key, request.tiling))
             keys = [
                 readout.key for readout in self.passes[number].graph.readouts for _ in range(readout.arrays)
             ]
-            first = keys.index(reading.readout.key)
-            self._places += [(number, first + array) for array in range(reading.readout.arrays)]
+            first = keys.index(request.readout.key)
+            self._places += [(number, first + array) for array in range(request.readout.arrays)]
         self._engines: dict[str, Engine] = {}
 
     def run(self, photos: Iterable[Entry | Photo]) -> Iterator[Measured]:
@@ -135,13 +133,13 @@ class Pipeline:
                 raise QuadratError(f"{photo.path}: {result.problem}")
         return results
 
-    def by_reading(self, results: Sequence[Any]) -> list[Any]:
+    def by_request(self, results: Sequence[Any]) -> list[Any]:
         """From each pass's outputs to an output for each reading."""
         return [results[number][output] for number, output in self._places]
 
     def _engine(self, step: _Pass) -> Engine:
         if step.engine_key not in self._engines:
-            self._engines[step.engine_key] = self._runtime.start(step.graph, step.precision, step.calibration)
+            self._engines[step.engine_key] = self._runtime.start(step.graph, step.precision, step.int8_ranges)
         return self._engines[step.engine_key]
 
     def _from_photo(self, source: Entry | Photo) -> _Job:
@@ -174,7 +172,7 @@ class Pipeline:
                         runs = np.split(tiles, len(tiles) // step.graph.tiles)
                         job.runs[number] = [self._engine(step).submit(run) for run in runs]
                 running.append(job)
-                while running and queued() >= max((e.appetite for e in self._engines.values()), default=0):
+                while running and queued() >= max((e.queue_depth for e in self._engines.values()), default=0):
                     yield self._finish(running.popleft())
             while running:
                 yield self._finish(running.popleft())
@@ -190,4 +188,4 @@ class Pipeline:
             job.steps[number] = outputs
             if key := job.keys[number]:
                 remember_outputs(key, [*outputs, job.clarities[number]])
-        return Measured(job.header.photo, self.by_reading(job.steps), clarity=job.clarities[0])
+        return Measured(job.header.photo, self.by_request(job.steps), clarity=job.clarities[0])

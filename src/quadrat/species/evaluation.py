@@ -9,12 +9,12 @@ from quadrat.io.table import TableSource
 from quadrat.messages import count, log
 from quadrat.run.model import seen_in_training
 from quadrat.run.sources import list_photos, match_photos
-from quadrat.species import priors
+from quadrat.species.data.names import Flora, listed
+from quadrat.species.data.plots import Plot, read_plots
+from quadrat.species.data.truth import read_lists, widened
 from quadrat.species.metrics import Scores, score
 from quadrat.species.model import SpeciesModel
-from quadrat.species.names import Flora, listed
-from quadrat.species.plots import Plot, read_plots
-from quadrat.species.truth import read_lists, widened
+from quadrat.species.priors import scores as priors
 
 
 class Evaluation(Scores):

@@ -23,26 +23,27 @@ from quadrat.run.model import Model, Outcome
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.sources import Entry, check_ids_differ
 from quadrat.run.visits import cell_of
-from quadrat.species import layouts, priors
-from quadrat.species.card import model_card, score_sheet
-from quadrat.species.head import Scorer, log_odds
-from quadrat.species.maps import Evidence, draw_map
+from quadrat.species.data.names import Flora
+from quadrat.species.data.plots import Plot, read_plots
+from quadrat.species.data.truth import SPECIES_COLUMNS
+from quadrat.species.methods.head import Scorer, log_odds
+from quadrat.species.methods.tiles import one_tile, request_for, tiler_for
+from quadrat.species.methods.weights import Weights
 from quadrat.species.metrics import Presence
-from quadrat.species.names import Flora
-from quadrat.species.plots import Plot, read_plots
-from quadrat.species.ranges import read_checklist, read_occurrences
+from quadrat.species.outputs import layouts
+from quadrat.species.outputs.card import model_card, score_sheet
+from quadrat.species.outputs.maps import Evidence, draw_map
+from quadrat.species.outputs.results import long_table
+from quadrat.species.priors import scores as priors
+from quadrat.species.priors.ranges import read_checklist, read_occurrences
+from quadrat.species.priors.selection import Thresholds, select
 from quadrat.species.recipe import free_settings
 from quadrat.species.record import ModelRecord, Validation
-from quadrat.species.results import long_table
-from quadrat.species.selection import Thresholds, select
 from quadrat.species.survey import Survey, survey
-from quadrat.species.tiles import one_tile, reading_for, tiler_for
-from quadrat.species.truth import SPECIES_COLUMNS
-from quadrat.species.weights import Weights
 from quadrat.version import __version__
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Outputs
-from quadrat.vision.graph import Reading, tensors_key
+from quadrat.vision.graph import FeatureRequest, tensors_key
 
 _TOLERANCE = 0.3  # in log odds: a score of 0.5 stays within 0.43 to 0.57
 
@@ -65,14 +66,14 @@ class SpeciesModel(Model):
         return Flora(self.record.labels.names, self.record.labels.ids)
 
     @property
-    def reading(self) -> Reading:
+    def request(self) -> FeatureRequest:
         record = self.record
         precision = finest(record.precision, record.recipe.precision)
-        return reading_for(record.recipe, record.backbone, precision, self.weights.calibration)
+        return request_for(record.recipe, record.backbone, precision, self.weights.int8_ranges)
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        return Pipeline([self.reading], self.runtime)
+        return Pipeline([self.request], self.runtime)
 
     @property
     def scorer(self) -> Scorer:
@@ -197,22 +198,22 @@ class SpeciesModel(Model):
 
     def at_fastest_precision(self, photos: Sequence[Photo]) -> Self:
         """The model, allowed the fastest arithmetic that keeps its scores on these photos."""
-        reading, scorer = self.reading, replace(self.scorer, least_green=np.zeros(1, np.float32))
-        reading = replace(
-            reading, tiling=one_tile(reading.tiling.size), precision=self.record.recipe.precision
+        request, scorer = self.request, replace(self.scorer, least_green=np.zeros(1, np.float32))
+        request = replace(
+            request, tiling=one_tile(request.tiling.size), precision=self.record.recipe.precision
         )
-        known = {reading.graph.key: self.weights.calibration}
+        known = {request.graph.key: self.weights.int8_ranges}
 
         def answer(outputs: Any) -> np.ndarray:
             return log_odds(scorer(outputs[0]).max(axis=0).clip(1e-3, 1 - 1e-3))
 
-        precision, calibrations = settle_precision(
-            [reading], answer, np.array(_TOLERANCE), photos, self.runtime, known
+        precision, all_ranges = settle_precision(
+            [request], answer, np.array(_TOLERANCE), photos, self.runtime, known
         )
         return replace(
             self,
             record=self.record.model_copy(update={"precision": precision}),
-            weights=replace(self.weights, calibration=calibrations.get(reading.graph.key, {})),
+            weights=replace(self.weights, int8_ranges=all_ranges.get(request.graph.key, {})),
         )
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.io.photo import Photo
-from quadrat.run.familiar import Familiar, spoilt
+from quadrat.run.familiar import Familiar, quality_fault
 from quadrat.run.pipeline import Measured
 from quadrat.run.rows import OK
-from quadrat.species.head import Array, Scorer
-from quadrat.species.plots import Plot
-from quadrat.species.priors import Context, context_of
-from quadrat.species.selection import Thresholds
+from quadrat.species.data.plots import Plot
+from quadrat.species.methods.head import Array, Scorer
+from quadrat.species.priors.scores import Context, context_of
+from quadrat.species.priors.selection import Thresholds
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def survey(
         found.statuses.append(result.problem or OK)
         if not result.problem:
             rows = result.outputs[0]
-            doubt = familiar.doubt(rows[:, :-1], result.clarity) if familiar else spoilt(result.clarity)
+            doubt = (
+                familiar.doubt(rows[:, :-1], result.clarity) if familiar else quality_fault(result.clarity)
+            )
             found.statuses[place] = doubt or OK
             windows = scorer(rows)[:, : len(thresholds)]
             found.measured[place] = True

@@ -15,19 +15,19 @@ from quadrat.io.table import TableSource
 from quadrat.learn.folds import FoldOptions, Folds, Labels
 from quadrat.learn.memory import check_inference_fits
 from quadrat.messages import count, log, progress
-from quadrat.run.familiar import Familiar, junk
+from quadrat.run.familiar import Familiar, blank_and_noise
 from quadrat.run.pipeline import Pipeline
-from quadrat.species.data import Plants, plant_folds, read_plants
-from quadrat.species.examples import Examples, collect
-from quadrat.species.head import Array, Head, Rows, Scorer, fit_head
+from quadrat.species.data.names import listed
+from quadrat.species.data.plants import Plants, plant_folds, read_plants
+from quadrat.species.methods.examples import Examples, collect
+from quadrat.species.methods.head import Array, Head, Rows, Scorer, fit_head
+from quadrat.species.methods.tiles import request_for
+from quadrat.species.methods.weights import Memory, Weights
 from quadrat.species.metrics import score
 from quadrat.species.model import SpeciesModel
-from quadrat.species.names import listed
+from quadrat.species.priors.selection import Thresholds, compose_plots, select, tune
 from quadrat.species.recipe import Recipe, load_recipe
 from quadrat.species.record import ModelRecord, SpeciesLabels, Validation
-from quadrat.species.selection import Thresholds, compose_plots, select, tune
-from quadrat.species.tiles import reading_for
-from quadrat.species.weights import Memory, Weights
 from quadrat.vision.backbone_spec import resolve_backbone
 from quadrat.vision.engines import Runtime, finest
 
@@ -51,9 +51,11 @@ def train(
     backbone = resolve_backbone(recipe.backbone, lambda shape: check_inference_fits(shape, runtime))
     # Never in integers: the head would learn their rounding errors.
     precision = finest(recipe.precision, "bf16")
-    reading = reading_for(recipe, backbone, precision)
-    examples = collect(plants, recipe, reading, runtime)
-    nothing = [own.outputs[0][:, :-1] for own in Pipeline([reading], runtime).run_tiles(junk(reading))]
+    request = request_for(recipe, backbone, precision)
+    examples = collect(plants, recipe, request, runtime)
+    nothing = [
+        own.outputs[0][:, :-1] for own in Pipeline([request], runtime).run_tiles(blank_and_noise(request))
+    ]
 
     weights = Weights(
         heads=[_fit(examples, np.ones(len(examples.labels), bool), recipe)],

@@ -93,14 +93,14 @@ class PatchTokens(Readout):
 
 
 @dataclass(frozen=True)
-class Reading:
+class FeatureRequest:
     """One array that a model needs from each photo."""
 
     backbone: BackboneSpec | None  # None for a readout that is a whole network
     tiling: Tiler
     readout: Readout
     precision: Precision = "bf16"  # the coarsest that keeps the model's answer
-    calibration: Tensors | None = None  # what int8 needs
+    int8_ranges: Tensors | None = None  # what int8 needs
     seen_at: int | None = None  # the size that tiles are resized to for the backbone alone
 
     @property

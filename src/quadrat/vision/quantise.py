@@ -71,11 +71,11 @@ class _IntegerConvolution(_IntegerLinear):
         return torch.conv2d(levels, weight, self.bias).permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
 
 
-def quantise(network: nn.Module, calibration: Tensors, as_convolutions: bool = False) -> None:
+def quantise(network: nn.Module, int8_ranges: Tensors, as_convolutions: bool = False) -> None:
     """Swap the calibrated layers for integer ones, in place."""
-    for name in [name for name, _ in network.named_modules() if f"{name}/low" in calibration]:
+    for name in [name for name, _ in network.named_modules() if f"{name}/low" in int8_ranges]:
         low, span, correction = (
-            torch.tensor(calibration[f"{name}/{part}"], dtype=torch.float32)
+            torch.tensor(int8_ranges[f"{name}/{part}"], dtype=torch.float32)
             for part in ("low", "span", "correction")
         )
         linear = network.get_submodule(name)
@@ -123,7 +123,7 @@ def calibrate(build: Callable[[], nn.Module], photos: Sequence[Tiles]) -> Tensor
     """Measure each layer's input ranges on these photos, and on some of them its bias corrections."""
     seen: dict[str, list[Tensor]] = defaultdict(list)
     outputs: dict[str, list[Tensor]] = defaultdict(list)
-    calibration: Tensors = {}
+    int8_ranges: Tensors = {}
     some = slice(None, None, math.ceil(len(photos) / _PHOTOS_FOR_BIAS))
 
     def observe(name: str, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
@@ -136,7 +136,7 @@ def calibrate(build: Callable[[], nn.Module], photos: Sequence[Tiles]) -> Tensor
 
     def correct(name: str, _: nn.Module, __: tuple[Tensor], output: Tensor) -> Tensor:
         correction = torch.stack(outputs[name][some]).mean(0) - output.flatten(0, -2).mean(0)
-        calibration[f"{name}/correction"] = correction.half().numpy()
+        int8_ranges[f"{name}/correction"] = correction.half().numpy()
         return output + correction
 
     network = build()
@@ -147,11 +147,11 @@ def calibrate(build: Callable[[], nn.Module], photos: Sequence[Tiles]) -> Tensor
         network(torch.tensor(tiles)[None])
     for name, photo_statistics in seen.items():
         low, span = _ranges(layers[name].weight, torch.stack(photo_statistics))
-        calibration |= {f"{name}/low": low.half().numpy(), f"{name}/span": span.half().numpy()}
-        calibration[f"{name}/correction"] = np.zeros(layers[name].out_features)
+        int8_ranges |= {f"{name}/low": low.half().numpy(), f"{name}/span": span.half().numpy()}
+        int8_ranges[f"{name}/correction"] = np.zeros(layers[name].out_features)
     network = build()
-    quantise(network, calibration)
+    quantise(network, int8_ranges)
     for name in seen:
         network.get_submodule(name).register_forward_hook(partial(correct, name))
     network(torch.tensor(np.stack(photos[some])))
-    return calibration
+    return int8_ranges

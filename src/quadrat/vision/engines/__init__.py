@@ -100,15 +100,15 @@ class Runtime:
             native = device_precisions(self.device)
         return [p for p in native if p == finest(p, coarsest, self.precision)]
 
-    def start(self, graph: Graph, precision: Precision, calibration: Tensors | None) -> Engine:
+    def start(self, graph: Graph, precision: Precision, int8_ranges: Tensors | None) -> Engine:
         if self.cluster:
             from quadrat.vision.engines.cluster import ClusterEngine
 
-            return ClusterEngine(self.cluster, graph, precision, calibration)
+            return ClusterEngine(self.cluster, graph, precision, int8_ranges)
         if self.engine == "openvino":
             from quadrat.vision.engines.openvino_cpu import OpenVinoEngine
 
-            return OpenVinoEngine(graph, precision, calibration)
+            return OpenVinoEngine(graph, precision, int8_ranges)
         from quadrat.vision.engines.pytorch import TorchEngine
 
         return TorchEngine(graph, precision, self.device)

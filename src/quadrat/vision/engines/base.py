@@ -20,7 +20,7 @@ class Engine(Protocol):
     """Runs one graph in the background."""
 
     @property
-    def appetite(self) -> int:
+    def queue_depth(self) -> int:
         """How many runs must be waiting to keep it busy."""
 
     def submit(self, tiles: Tiles) -> Pending: ...

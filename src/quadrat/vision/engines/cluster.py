@@ -70,11 +70,11 @@ class _Network(WorkerPlugin):
     cluster: Cluster
     graph: Graph
     precision: Precision
-    calibration: Tensors | None
+    int8_ranges: Tensors | None
 
     def __post_init__(self) -> None:
         arithmetic = self.cluster.device, self.cluster.engine, self.precision
-        self.key = key_of(self.graph.key, arithmetic, tensors_key(self.calibration or {}))
+        self.key = key_of(self.graph.key, arithmetic, tensors_key(self.int8_ranges or {}))
 
     def engine(self) -> Engine:
         with _starting:
@@ -83,7 +83,7 @@ class _Network(WorkerPlugin):
                 if self.precision not in runtime.precisions():
                     raise QuadratError(f"A worker that joined later lacks {self.precision}. Run this again.")
                 log.info("Loading a network.")
-                _engines[self.key] = runtime.start(self.graph, self.precision, self.calibration)
+                _engines[self.key] = runtime.start(self.graph, self.precision, self.int8_ranges)
                 if len(_engines) > _ENGINES_KEPT:
                     del _engines[next(iter(_engines))]
             return _engines[self.key]
@@ -118,18 +118,18 @@ def _withdraw(client: Any, name: str) -> None:
 
 class ClusterEngine:
     def __init__(
-        self, cluster: Cluster, graph: Graph, precision: Precision, calibration: Tensors | None
+        self, cluster: Cluster, graph: Graph, precision: Precision, int8_ranges: Tensors | None
     ) -> None:
         self._client, self._name = _client(cluster.address), f"quadrat-{secrets.token_hex(8)}"
-        self._client.register_plugin(_Network(cluster, graph, precision, calibration), self._name)
+        self._client.register_plugin(_Network(cluster, graph, precision, int8_ranges), self._name)
         weakref.finalize(self, _withdraw, self._client, self._name)
         self._submitted = 0
-        self.appetite = 1
+        self.queue_depth = 1
 
     def submit(self, tiles: Tiles) -> _Task:
         try:
             if self._submitted % 64 == 0:  # workers come and go
-                self.appetite = 3 * max(2, sum(self._client.nthreads().values()))
+                self.queue_depth = 3 * max(2, sum(self._client.nthreads().values()))
             self._submitted += 1
             return _Task(
                 self._client.submit(_infer, self._name, tiles, pure=False, priority=-self._submitted)

@@ -87,15 +87,15 @@ def _byte_product() -> Any:
 
 
 class OpenVinoEngine:
-    def __init__(self, graph: Graph, precision: Precision, calibration: Tensors | None) -> None:
+    def __init__(self, graph: Graph, precision: Precision, int8_ranges: Tensors | None) -> None:
         in_bf16 = precision != "float32" and "bf16" in native_precisions()
         settings = {
             "PERFORMANCE_HINT": "THROUGHPUT",
             "INFERENCE_PRECISION_HINT": "bf16" if in_bf16 else "f32",
         }
-        self._compiled = _core().compile_model(_converted(graph, precision, calibration), "CPU", settings)
+        self._compiled = _core().compile_model(_converted(graph, precision, int8_ranges), "CPU", settings)
         streams = int(self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
-        self.appetite = 2 * streams
+        self.queue_depth = 2 * streams
         self._workers = ThreadPoolExecutor(streams)
         self._own = threading.local()
 
@@ -108,9 +108,9 @@ class OpenVinoEngine:
         return [output[0] for output in self._own.request.infer(tiles[None]).to_tuple()]
 
 
-def _converted(graph: Graph, precision: Precision, calibration: Tensors | None) -> Any:
+def _converted(graph: Graph, precision: Precision, int8_ranges: Tensors | None) -> Any:
     # bf16 and float32 share one file: they part when it is compiled.
-    integer = (tensors_key(calibration), _convolves_faster()) if calibration else None
+    integer = (tensors_key(int8_ranges), _convolves_faster()) if int8_ranges else None
     folder = cache_root() / "networks" / key_of(graph.key, integer, ov.__version__)
     if (model := _read(folder)) is not None:
         return model
@@ -121,7 +121,7 @@ def _converted(graph: Graph, precision: Precision, calibration: Tensors | None) 
         if (model := _read(folder)) is not None:
             return model
         log.info("Preparing the %s network for this processor (once).", precision)
-        model = _convert(graph, calibration)
+        model = _convert(graph, int8_ranges)
         with suppress(OSError, RuntimeError), atomic(folder, durable=False) as scratch:
             scratch.mkdir()
             ov.save_model(model, scratch / _NETWORK, compress_to_fp16=False)
@@ -143,14 +143,14 @@ def _read(folder: Path) -> Any:
     return None
 
 
-def _convert(graph: Graph, calibration: Tensors | None) -> Any:
+def _convert(graph: Graph, int8_ranges: Tensors | None) -> Any:
     import torch
 
     from quadrat.vision.quantise import quantise
 
     network = graph.build()
-    if calibration:
-        quantise(network, calibration, _convolves_faster())
+    if int8_ranges:
+        quantise(network, int8_ranges, _convolves_faster())
     example = torch.zeros(1, *graph.input_shape, dtype=torch.uint8)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the tracer remarks on fixed shapes
         traced = torch.jit.trace(network, example, check_trace=False)

@@ -56,7 +56,7 @@ class TorchEngine:
         self._busy = 0.0  # seconds
         self._taking, self._launching = Lock(), Lock()
         self._batch = 2 if self._device.type == "cpu" else self._fitting(graph)
-        self.appetite = 3 * self._batch
+        self.queue_depth = 3 * self._batch
         self._waiting: deque[tuple[Tiles, Future[Outputs]]] = deque()
         self._workers = ThreadPoolExecutor(2 if self._on_card else 1)
 

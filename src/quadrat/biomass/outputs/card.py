@@ -1,0 +1,104 @@
+"""A biomass model's card, and scores as a table, both in words that a grazier can read."""
+
+from dataclasses import replace
+
+from quadrat.biomass.data.units import UNIT_LABELS, frame_label
+from quadrat.biomass.metrics import Scores
+from quadrat.biomass.record import ModelRecord
+from quadrat.biomass.validation import Validation
+from quadrat.io.card import ScoreSheet, figure, licences, plain
+
+
+def _headline(scores: Scores) -> str:
+    line = f"Weighted R² {figure(scores.weighted_r2)}"
+    if isinstance(scores, Validation) and scores.optimistic:
+        line += " (optimistic: expect worse on a new date or place)"
+    baseline = figure(scores.predicting_the_mean.weighted_r2)
+    return f"{line} on {scores.photos} photos; predicting the mean gives {baseline}."
+
+
+def _rows(scores: Scores) -> list[list[str]]:
+    """A header, then a row per target."""
+    unit = UNIT_LABELS[scores.unit]
+    places = 0 if scores.unit == "kg_ha" else 1
+    rows = [["target", "R²", f"RMSE {unit}", f"bias {unit}", "the mean's R²", f"the mean's RMSE {unit}"]]
+    for name, own in scores.targets.items():
+        mean = scores.predicting_the_mean.targets[name]
+        errors = [f"{own.rmse:.{places}f}", f"{own.bias:+z.{places}f}"]
+        rows.append(
+            [name, figure(own.r2, "z.2f"), *errors, figure(mean.r2, "z.2f"), f"{mean.rmse:.{places}f}"]
+        )
+    return rows
+
+
+def score_sheet(scores: Scores | None) -> ScoreSheet:
+    if scores is None:
+        return ScoreSheet(
+            "No score: the models share no out-of-fold predictions. Use 'quadrat evaluate' on new cuts."
+        )
+    method = f"Validated on {scores.method}." if isinstance(scores, Validation) else ""
+    return ScoreSheet(_headline(scores), _rows(scores), method)
+
+
+def model_sheet(record: ModelRecord) -> ScoreSheet:
+    sheet, scores = score_sheet(record.validation), record.validation
+    if record.calibration and scores:
+        before, after, unit = (
+            record.calibration.rmse_before,
+            scores.targets["total"].rmse,
+            UNIT_LABELS[scores.unit],
+        )
+        verdict = "" if after < before else " These cuts did not help: more of them may."
+        caveat = (
+            " That is optimistic: with cuts from so few dates, expect worse on another." * scores.optimistic
+        )
+        more = (
+            f"The error of the total (RMSE) is {before:.0f} {unit} before calibration, "
+            f"and {after:.0f} after, on cuts left out."
+        )
+        return replace(sheet, headline=more + verdict + caveat)
+    with_meters = (f" With {' and '.join(own.readings)}: {figure(own.weighted_r2)}." for own in record.meters)
+    return replace(sheet, headline=sheet.headline + "".join(with_meters))
+
+
+def model_card(record: ModelRecord) -> str:
+    frame = (record.calibration and record.calibration.frame_cm) or record.units.frame_cm
+    low, high = record.data.total_range
+    backbones = {
+        member.backbone.architecture.name: member.backbone.architecture.licence for member in record.members
+    }
+    lines = [
+        "# Quadrat biomass model",
+        "",
+        f"Estimates dry matter ({', '.join(record.labels.names)}) from an overhead photo cropped to "
+        + (f"a {frame_label(frame)} frame." if frame else "a frame of the size that it was trained on."),
+        "",
+        f"Trained on {plain(record.data.description)}, with totals from {low:.0f} to {high:.0f} "
+        f"{UNIT_LABELS[record.units.reported]}.",
+        "",
+        "## Accuracy",
+        "",
+        *model_sheet(record).markdown(),
+        "",
+        "## Limits",
+        "",
+        "- Errors are larger on other farms, swards, seasons and cameras. Check a few photos against cuts.",
+        *(
+            [f"- It takes heights only from a column {plain(' or '.join(record.height_columns))}."]
+            if record.height_columns
+            else []
+        ),
+        *(f"- {plain(note)}" for note in record.notes),
+        "",
+        "## Method",
+        "",
+        *(
+            f"- `{member.recipe.method}` on {member.backbone.architecture.name}, {member.recipe.rows}×"
+            f"{member.recipe.columns} tiles, in {member.precision} or finer"
+            + (f", weight {member.weight:.3f}" if len(record.members) > 1 else "")
+            for member in record.members
+        ),
+        "",
+        *licences(record.data, backbones),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Labels as people keep them, turned into clean, typed examples."""

@@ -1,0 +1,128 @@
+"""Photos of single plants: a subfolder per species, or a table of photo and species."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from quadrat.errors import QuadratError
+from quadrat.io.photo import Photo, is_map
+from quadrat.io.table import PHOTO_COLUMNS, TableSource, read_table
+from quadrat.learn.folds import FoldOptions, Folds, Labels, plan_folds
+from quadrat.learn.photos import inspect_photos
+from quadrat.messages import count, log
+from quadrat.run.sources import Entry, list_photos, photos_in
+from quadrat.species.data.names import BACKGROUND, spelling_of
+
+FEWEST_PHOTOS = 3
+
+
+@dataclass(frozen=True)
+class Plants:
+    source: str
+    species: list[str]
+    entries: list[Entry]
+    photos: list[Photo]
+    labels: Labels  # the background comes after the species
+    unreadable: dict[str, str]
+
+    @property
+    def has_background(self) -> bool:
+        return bool((self.labels == len(self.species)).any())
+
+
+def read_plants(data: TableSource) -> Plants:
+    source = "the table" if isinstance(data, pd.DataFrame) else str(data)
+    entries, names = (
+        _from_folder(Path(data))
+        if isinstance(data, str | Path) and Path(data).is_dir()
+        else _from_table(data)
+    )
+    spellings = {spelling_of(name): name for name in sorted(set(names), reverse=True)}
+    species = sorted(name for name in spellings.values() if name.casefold() != BACKGROUND)
+    places = {spelling_of(name): place for place, name in enumerate(species)}
+    classes = {name: places.get(spelling_of(name), len(species)) for name in set(names)}
+
+    photos, unreadable = inspect_photos(entries)
+    first_with: dict[str, int] = {}
+    clashes = []
+    for place, photo in photos.items():
+        first = first_with.setdefault(photo.digest, place)
+        if classes[names[first]] != classes[names[place]]:
+            clashes.append(
+                f"{entries[place].name} is the same photo as {entries[first].name}, of another species."
+            )
+    if clashes:
+        raise QuadratError("\n".join(clashes))
+    kept = list(first_with.values())
+    if copies := len(photos) - len(kept):
+        log.info("Leaving out %s that came twice.", count(copies, "photo"))
+    plants = Plants(
+        source,
+        species,
+        [entries[place] for place in kept],
+        [photos[place] for place in kept],
+        np.array([classes[names[place]] for place in kept], np.int64),
+        unreadable,
+    )
+    _check_enough(plants)
+    return plants
+
+
+def _from_folder(folder: Path) -> tuple[list[Entry], list[str]]:
+    found = sorted(path for path in photos_in(folder) if not is_map(path))
+    if loose := [path for path in found if path.parent == folder]:
+        raise QuadratError(
+            f"{loose[0]} is in no subfolder. Put each photo in a subfolder named after its species."
+        )
+    if not found:
+        raise QuadratError(f"{folder} holds no photos. It needs a subfolder of photos for each species.")
+    names = [unicodedata.normalize("NFC", path.relative_to(folder).parts[0].strip()) for path in found]
+    return [Entry(path.as_posix(), path) for path in found], names
+
+
+def _from_table(source: TableSource) -> tuple[list[Entry], list[str]]:
+    table = read_table(source)
+    key, own = table.column("species"), str(table.find(*PHOTO_COLUMNS))
+    for row, name, photo in table.text[[key, own]].itertuples():
+        if not name or ";" in name:
+            table.complain(row, key, "a training photo shows one species, or 'background'")
+        if not table.path(photo).is_file():
+            table.complain(row, own, f"there is no file {table.path(photo)}")
+    table.check()
+    entries = list_photos(source)
+    return entries, [table.text[key][entry.row] for entry in entries]
+
+
+def _check_enough(plants: Plants) -> None:
+    photos = Counter(plants.labels.tolist())
+    names = [*plants.species, *[BACKGROUND] * plants.has_background]
+    if len(names) < 2:
+        raise QuadratError(f"{plants.source} needs two species, or one species and a '{BACKGROUND}'.")
+    if few := [
+        f"{name} has {photos[place]}" for place, name in enumerate(names) if photos[place] < FEWEST_PHOTOS
+    ]:
+        raise QuadratError(
+            f"{plants.source}: each species needs {FEWEST_PHOTOS} usable photos, and {', '.join(few)}."
+        )
+
+
+def plant_folds(plants: Plants, options: FoldOptions, folds: int, seed: int) -> Folds:
+    """Without groups to go by, runs of photos in the order taken: neighbours often show the same plant."""
+    if options != FoldOptions():
+        if (table := plants.entries[0].listing) is None:
+            raise QuadratError(
+                "--group, --stratify and --folds need a table of photo and species, not a folder."
+            )
+        return plan_folds(table, [entry.row for entry in plants.entries], plants.photos, options, folds, seed)
+    assigned = np.zeros(len(plants.labels), np.int64)
+    for label in np.unique(plants.labels):
+        own = np.flatnonzero(plants.labels == label).tolist()
+        own.sort(key=lambda place: (plants.photos[place].taken or datetime.min, plants.entries[place].name))
+        assigned[own] = np.arange(len(own)) * min(folds, len(own)) // len(own)
+    method = f"{assigned.max() + 1} folds, each a run of every species' photos in the order of time and name"
+    return Folds({"folds": assigned}, assigned, method, optimistic=True)

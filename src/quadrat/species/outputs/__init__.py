@@ -1,0 +1,1 @@
+"""Tables, maps, the model card, the report page and ONNX."""

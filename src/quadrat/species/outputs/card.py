@@ -1,0 +1,59 @@
+"""A species model's card, and its scores in words."""
+
+from quadrat.io.card import ScoreSheet, figure, licences, plain
+from quadrat.species.data.names import listed
+from quadrat.species.metrics import Scores
+from quadrat.species.record import ModelRecord, Validation
+
+_ROWS_SHOWN = 60
+
+
+def score_sheet(scores: Scores | None) -> ScoreSheet:
+    if scores is None:
+        return ScoreSheet("No score. Use 'quadrat evaluate' on plots whose species you know.")
+    headline, method = f"F1 {scores.f1:.3f} on {scores.photos} photos, averaged by {scores.grouped_by}.", ""
+    if isinstance(scores, Validation):
+        method = f"Validated on {scores.method}."
+        if scores.accuracy is not None:
+            headline = (
+                f"{scores.accuracy:.0%} of held-out plants are named right. "
+                f"F1 {scores.f1:.3f} on plots composed from them (optimistic: real plots are harder)."
+            )
+        if scores.f1_before is not None:
+            headline += f" Before adapting: {scores.f1_before:.3f}."
+    commonest = sorted(scores.species.items(), key=lambda item: -item[1].photos)
+    rows = [["species", "plots", "precision", "recall", "F1", "average precision"]]
+    for name, own in commonest[:_ROWS_SHOWN]:
+        figures = (own.precision, own.recall, own.f1, own.average_precision)
+        rows.append([name, str(own.photos), *(figure(value, ".2f") for value in figures)])
+    if len(commonest) > _ROWS_SHOWN:
+        rows.append([f"and {len(commonest) - _ROWS_SHOWN} rarer ones", *[""] * 5])
+    return ScoreSheet(headline, rows, method)
+
+
+def model_card(record: ModelRecord) -> str:
+    names, backbone = record.labels.names, record.backbone.architecture
+    lines = [
+        "# Quadrat species model",
+        "",
+        f"Lists which of {len(names)} species are in an overhead photo of a plot: {plain(listed(names))}.",
+        "",
+        f"Trained on {plain(record.data.description)}.",
+        "",
+        "## Accuracy",
+        "",
+        *score_sheet(record.validation).markdown(),
+        "",
+        "## Limits",
+        "",
+        "- A plant of any other species may be listed as the nearest of these. Check the maps.",
+        *(f"- {plain(note)}" for note in record.notes),
+        "",
+        "## Method",
+        "",
+        f"- `{record.recipe.method}` on {backbone.name}, tiles of {record.recipe.size} px, "
+        f"in {record.precision} or finer",
+        "",
+        *licences(record.data, {backbone.name: backbone.licence}),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""From scores to lists: thresholds, priors and species ranges."""
