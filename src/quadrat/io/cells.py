@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 
 from dateutil import parser
 
@@ -14,8 +14,29 @@ _OLD_YEAR = 14  # few field photos are older, so 24-03-05 may well be from 2024
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?\d{2,4}\b")
 
 
-def is_blank(cell: str) -> bool:
-    return cell.lower() in BLANKS
+Cell = str | int | float | bool | date | datetime | None  # None is an empty cell
+
+
+def is_blank(cell: Cell) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.lower() in BLANKS)
+
+
+def as_text(cell: Cell) -> str:
+    """As a spreadsheet shows it."""
+    if isinstance(cell, datetime) and cell.time() == time() and not cell.tzinfo:
+        return cell.date().isoformat()
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell)
+
+
+def looks_like_number(cell: Cell) -> bool:
+    """A number, perhaps with a short unit after it."""
+    if isinstance(cell, str):
+        return bool(
+            re.fullmatch(r"[-+−<>~]?[\d.,' ]*\d\.?([eE][-+]?\d+)?\s*(%|°|[a-zA-Z][a-zA-Z/ ]{0,7})?", cell)
+        )
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
 
 
 def _read_number(cell: str, decimal: str) -> float | None:
