@@ -134,3 +134,23 @@ def test_a_copy_that_stopped_halfway_is_not_read(tmp_path, suffix):
     path.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
     with pytest.raises(PhotoError, match="cannot be read"):
         read_photo(path).pixels()
+
+
+def test_the_lens_is_found_from_the_sensor_if_it_is_not_stated(tmp_path):
+    exif, tag = Image.Exif(), ExifTags.Base
+    exif[tag.Make] = "Canon\0"
+    exif.get_ifd(ExifTags.IFD.Exif).update(
+        {
+            tag.FocalLength: 18.0,
+            tag.FocalLengthIn35mmFilm: 0,
+            tag.ExifImageWidth: 6000,
+            tag.ExifImageHeight: 4000,
+            tag.FocalPlaneXResolution: 6000 / 22.5 * 25.4,  # an APS-C sensor, 22.5 mm wide
+            tag.OffsetTimeOriginal: "-03:30",
+        }
+    )
+    Image.fromarray(UPRIGHT).save(tmp_path / "a.jpg", exif=exif)
+    photo = read_photo(tmp_path / "a.jpg")
+    assert photo.camera.focal_35mm == pytest.approx(18 * 1.6)
+    assert (photo.camera.make, photo.camera.recorded_size) == ("Canon", (6000, 4000))
+    assert photo.utc_offset.total_seconds() == -3.5 * 3600

@@ -187,7 +187,7 @@ import pathlib, resource, signal, sys, types, numpy, rasterio
 from quadrat.io.raster import write_map
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 grid = rasterio.Affine(2, 0, 9, 0, -2, 9)
-like = types.SimpleNamespace(size=(1200, 1200), crs="EPSG:32755", transform=grid)
+like = types.SimpleNamespace(path=None, size=(1200, 1200), crs="EPSG:32755", transform=grid)
 classes = numpy.random.default_rng(0).integers(0, 2, like.size, dtype="uint8")
 for room in range(10_000, 400_000, 20_000):
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))

@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import platform
+import secrets
 import shutil
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -50,8 +50,11 @@ def _sweep(folder: Path) -> None:
 
 
 def _flush(path: Path) -> None:
-    for own in path.iterdir() if path.is_dir() else [path]:
-        with own.open("r+b") as file:
+    if path.is_dir():
+        for child in path.iterdir():
+            _flush(child)
+    else:
+        with path.open("r+b") as file:
             os.fsync(file.fileno())
 
 
@@ -65,7 +68,9 @@ def atomic(target: Path, durable: bool = True) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         _sweep(target.parent)
-        scratch = Path(tempfile.mkdtemp(prefix=f"{_SCRATCH}{os.getpid()}-", dir=target.parent))
+        # Not tempfile.mkdtemp: on Windows, what is moved out of its folder stays closed to other users.
+        scratch = target.parent / f"{_SCRATCH}{os.getpid()}-{secrets.token_hex(4)}"
+        scratch.mkdir()
         new, old = scratch / target.name, scratch / f"{target.name}.old"
         try:
             yield new

@@ -1,11 +1,10 @@
 """The one photo reader: upright sRGB pixels, with the date and position from EXIF."""
 
 import io
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from quadrat.errors import PhotoError
+from quadrat.io.exif import Camera, camera_of, date_of, position_of, utc_offset_of
 from quadrat.io.files import digest_of, key_of
 from quadrat.io.outline import Outline
 
@@ -46,6 +46,8 @@ class Photo:
     taken: datetime | None
     position: tuple[float, float] | None  # latitude, longitude
     outline: Outline | None = None  # if only a frame in it is meant; `size` is then the frame's
+    camera: Camera = field(default_factory=Camera)
+    utc_offset: timedelta | None = None  # of `taken`, which is the time on the camera's clock
 
     def pixels(self, reduction: int = 1) -> Image.Image:
         """Decode the photo. A JPEG comes `reduction` (1, 2, 4 or 8) times smaller, which is far quicker."""
@@ -84,7 +86,16 @@ def read_photo(path: Path, outline: Outline | None = None) -> Photo:
         if outline:
             outline.check_inside((width, height))
         size = outline.size if outline else (width, height)
-        return Photo(path, digest_of(path), size, _date(exif), _position(exif), outline)
+        return Photo(
+            path,
+            digest_of(path),
+            size,
+            taken=date_of(exif),
+            position=position_of(exif),
+            outline=outline,
+            camera=camera_of(exif),
+            utc_offset=utc_offset_of(exif),
+        )
 
 
 def _ends_early(image: Image.Image, path: Path) -> bool:
@@ -172,28 +183,3 @@ def _to_srgb(image: Image.Image) -> Image.Image:
                 srgb = ImageCms.createProfile("sRGB")
                 image = ImageCms.profileToProfile(image, profile, srgb, outputMode="RGB") or image
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _date(exif: Image.Exif) -> datetime | None:
-    # Not the plain DateTime tag: editors set that to the day the photo was cropped.
-    stamp = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-    try:
-        return datetime.strptime(str(stamp).strip("\0 "), "%Y:%m:%d %H:%M:%S")
-    except ValueError:
-        return None
-
-
-def _position(exif: Image.Exif) -> tuple[float, float] | None:
-    gps, tag = exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
-
-    def degrees(angle: int, side: int) -> float:
-        value = sum(float(part) / 60**place for place, part in enumerate(gps[angle]))
-        return -value if gps[side].strip("\0 ") in ("S", "W") else value
-
-    try:
-        latitude = degrees(tag.GPSLatitude, tag.GPSLatitudeRef)
-        longitude = degrees(tag.GPSLongitude, tag.GPSLongitudeRef)
-    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError):
-        return None
-    no_fix = not math.isfinite(latitude + longitude) or latitude == longitude == 0
-    return None if no_fix else (latitude, longitude)

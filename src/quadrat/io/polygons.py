@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.files import PathLike, atomic, key_of
+from quadrat.io.files import PathLike, key_of
+from quadrat.io.outputs import new_output
 
 SUFFIXES = frozenset({".geojson", ".json", ".gpkg", ".shp"})
 _WRITTEN_AT_ONCE = 50_000
@@ -81,15 +82,15 @@ def read_polygons(source: PathLike) -> Polygons:
     return Polygons(str(path), features.geometry.force_2d().make_valid(), columns)
 
 
-def write_polygons(class_map: Path, names: Mapping[int, str], path: Path) -> None:
-    """A GeoPackage with a polygon for each patch of one class."""
+def write_polygons(class_map: Path, names: Mapping[int, str], path: Path, source: Path | None = None) -> None:
+    """A GeoPackage with a polygon for each patch of one class. `source` is the mosaic that was mapped."""
     import geopandas
     import pyproj
     import rasterio.features
     import shapely
 
     ellipsoid = pyproj.Geod(ellps="WGS84")
-    with rasterio.open(class_map) as dataset, atomic(path) as scratch:
+    with rasterio.open(class_map) as dataset, new_output(path, source) as scratch:
         patches = (own for own in rasterio.features.shapes(rasterio.band(dataset, 1)) if own[1] in names)
         while (batch := list(islice(patches, _WRITTEN_AT_ONCE))) or not scratch.exists():
             ids = pd.Series([int(value) for _, value in batch], dtype=int)

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import pyproj
@@ -21,7 +20,8 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from quadrat.errors import PhotoError
-from quadrat.io.files import atomic
+from quadrat.io.legend_file import write_legend_file
+from quadrat.io.outputs import new_output, remove_output
 from quadrat.io.photo import MAP_MARK, Photo
 from quadrat.io.scene import Box, Channels, Pixels, Scene, Valid
 from quadrat.messages import log
@@ -244,7 +244,7 @@ def write_map(
         sums[top, len(rows)] = zlib.crc32(np.ascontiguousarray(rows).data)
         dataset.write(rows, 1, window=Window(0, top, width, len(rows)))
 
-    with atomic(path) as scratch, _writing():
+    with new_output(path, like.path) as scratch, _writing():
         draft = scratch.with_name(f"draft-{scratch.name}")
         with rasterio.open(
             draft, "w", "GTiff", nodata=nodata, tiled=True, zlevel=1, **layout, **packing
@@ -256,7 +256,8 @@ def write_map(
             yield write
         rasterio.shutil.copy(draft, scratch, "COG", resampling="nearest", num_threads="all_cpus", **packing)
         _check_written(scratch, sums)
-    _write_categories(path.with_name(f"{path.name}.aux.xml"), names)
+    write_legend_file(path, names)
+    remove_output(path.with_suffix(".gpkg"))  # the polygons of the map that this one replaced
 
 
 def _check_written(path: Path, sums: Mapping[tuple[int, int], int]) -> None:
@@ -266,15 +267,3 @@ def _check_written(path: Path, sums: Mapping[tuple[int, int], int]) -> None:
         for (top, rows), expected in sums.items():
             if zlib.crc32(dataset.read(1, window=Window(0, top, dataset.width, rows)).data) != expected:
                 raise RasterioError
-
-
-def _write_categories(path: Path, names: Mapping[int, str]) -> None:
-    """The side file from which GDAL, and so QGIS, takes a legend."""
-    root = ElementTree.Element("PAMDataset")
-    categories = ElementTree.SubElement(
-        ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames"
-    )
-    for value in range(max(names) + 1):
-        ElementTree.SubElement(categories, "Category").text = names.get(value, "")
-    with atomic(path) as scratch:
-        ElementTree.ElementTree(root).write(scratch, "utf-8")

@@ -2,19 +2,24 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from quadrat.errors import QuadratError
-from quadrat.io.files import PathLike, atomic, digest_of, key_of
-from quadrat.io.photo import MAP_MARK, Photo, is_map
+from quadrat.io.files import PathLike, digest_of, key_of
+from quadrat.io.legend_file import legend_file_of
+from quadrat.io.outputs import check_all_replaceable, is_own_output, new_output, remove_output
+from quadrat.io.photo import MAP_MARK, Photo
 from quadrat.messages import progress
 from quadrat.run.pipeline import Measured, read_ahead
 from quadrat.run.sources import Entry
 from quadrat.vision.cache import recall_text, remember_text
 from quadrat.vision.engines.base import Outputs
+
+_MAP_ENDINGS = (".jpg", ".png", ".tif", ".gpkg")
 
 
 def map_stems(entries: Sequence[Entry]) -> list[str]:
@@ -30,29 +35,60 @@ def map_stems(entries: Sequence[Entry]) -> list[str]:
     return [stems[source] for source in sources]
 
 
-def map_paths(entries: Sequence[Entry], folder: PathLike, suffixes: Sequence[str]) -> list[Path]:
-    """Where the maps go, if that replaces nothing but maps."""
-    folder, sources = Path(folder), [entry.path.resolve() for entry in entries]
+def map_paths(
+    entries: Sequence[Entry],
+    folder: PathLike,
+    suffixes: Sequence[str],
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[object] = (),
+    as_polygons: bool = False,
+) -> list[Path]:
+    """Where the maps go, once it is sure that they and their companions may replace what is there.
+
+    `inputs` are the files that the run reads, apart from the photos and what their tables name.
+    """
+    folder = Path(folder)
     if folder.is_file():
         raise QuadratError(f"{folder} is a file. --maps names a folder.")
     paths = [folder / f"{stem}{suffix}" for stem, suffix in zip(map_stems(entries), suffixes, strict=True)]
-    # Masks that a table lists beside its photos are inputs too.
-    named = (e.listing.path(cell) for e in entries if e.listing for cell in e.columns.values() if "." in cell)
-    inputs = {str(path).casefold() for path in [*sources, *(path.resolve() for path in named)]}
-    if clash := next((path for path in paths if str(path.resolve()).casefold() in inputs), None):
-        raise QuadratError(f"A map would replace {clash}, which is an input. Give --maps another folder.")
-    if foreign := next((path for path in paths if path.exists() and not is_map(path)), None):
-        raise QuadratError(f"A map would replace {foreign}, which is not one. Give --maps another folder.")
+    sources: dict[Path, Path | None] = {}
+    for path, entry in zip(paths, entries, strict=True):
+        sources[path] = entry.path
+        if path.suffix == ".tif":
+            sources[legend_file_of(path)] = entry.path
+            polygons = path.with_suffix(".gpkg")
+            if as_polygons or is_own_output(polygons):  # an earlier map's polygons go with that map
+                sources[polygons] = entry.path
+    check_all_replaceable(sources, overwrite, chain(inputs, _files_named_beside(entries)))
     return paths
 
 
-def save_map(image: Image.Image, path: Path, legend: str = "") -> None:
-    """A JPEG or a PNG, marked so that it is never taken for a photo or for the user's own work."""
+def _files_named_beside(entries: Sequence[Entry]) -> Iterator[Path]:
+    """Such as the masks that a table lists with its photos."""
+    for entry in entries:
+        for cell in entry.columns.values():
+            if entry.listing and isinstance(cell, str) and cell.lower().endswith(_MAP_ENDINGS):
+                yield entry.listing.path(cell)
+
+
+def save_map(image: Image.Image, path: Path, legend: str = "", source: Path | None = None) -> None:
+    """A JPEG or a PNG of the photo `source`, marked so that it is never taken for a photo itself."""
     text = PngInfo()
     text.add_text("comment", MAP_MARK)
     text.add_text("legend", legend)
-    with atomic(path) as scratch:
+    with new_output(path, source) as scratch:
         image.save(scratch, comment=MAP_MARK, pnginfo=text, quality=88, compress_level=3)
+
+
+def remove_map(path: Path, source: Path) -> None:
+    """Delete the earlier map of a photo that now has none, with its companions."""
+    remove_output(path)  # `map_paths` has allowed this one to be replaced
+    # A mosaic that can no longer be opened is taken for a photo, whose map has another ending.
+    mosaic_map = path.with_suffix(".tif")
+    if path == mosaic_map or is_own_output(mosaic_map, source):
+        for file in (mosaic_map, legend_file_of(mosaic_map), path.with_suffix(".gpkg")):
+            remove_output(file)
 
 
 def note_drawn(key: str, path: Path) -> None:
@@ -73,14 +109,19 @@ def draw_maps(
     resumable: bool,
 ) -> None:
     """Draw the entries that have a key, but for those that an earlier run drew under the same one."""
+    for place, entry in enumerate(entries):
+        if place not in keys:
+            remove_map(targets[place], entry.path)
     places = [place for place, key in keys.items() if not (resumable and is_drawn(key, targets[place]))]
 
     def write(job: tuple[int, Measured]) -> None:
         place, result = job
-        if result.photo and not result.problem:
-            save_map(draw(place, result.photo, result.outputs), targets[place])
-            if resumable:
-                note_drawn(keys[place], targets[place])
+        if result.problem or not result.photo:
+            remove_map(targets[place], entries[place].path)
+            return
+        save_map(draw(place, result.photo, result.outputs), targets[place], source=entries[place].path)
+        if resumable:
+            note_drawn(keys[place], targets[place])
 
     results = progress(pipeline(entries[place] for place in places), len(places), "Drawing maps")
     deque(read_ahead(write, zip(places, results, strict=True)), maxlen=0)
