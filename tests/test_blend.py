@@ -65,7 +65,15 @@ def test_fitted_weights_never_see_the_fold_that_they_are_scored_on(model):
     scored = table.splits["folds"] == 0
     # One member is perfect on fold 0 alone, and the other everywhere else.
     off = np.where(scored, 40.0, 0)[None, :, None], np.where(scored, 0, 1.0)[None, :, None]
-    members = [replace(model, held_out=replace(table, predicted=table.measured + error)) for error in off]
+    members = [
+        replace(
+            model,
+            out_of_fold=replace(table, predicted=table.measured + error).table(
+                model.record.labels, model.record.units
+            ),
+        )
+        for error in off
+    ]
     blended = quadrat.blend(members, "fit")
     assert blended.record.members[-1].weight > 0.99
     assert blended.held_out.predicted[0, scored] == pytest.approx(table.measured[scored] + 40)

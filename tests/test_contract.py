@@ -61,7 +61,7 @@ def test_export(task, tmp_path):
 def test_options_and_settings_that_do_not_apply_are_refused(task):
     folder, model, truth, _ = task
     with pytest.raises(QuadratError, match="does not apply"):
-        model.predict(truth, colour="red")
+        model.predict(truth, checklist=["Poa"], indices="exg")
     with pytest.raises(QuadratError, match="can change after training"):
         quadrat.load(folder, set={"backbone": "other"})
 

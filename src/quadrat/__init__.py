@@ -1,6 +1,7 @@
 """Measurements from overhead field photos."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from quadrat.errors import QuadratError
@@ -12,27 +13,45 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from quadrat.api import adapt, blend, evaluate, export, load, report, summarise, train, write
+    from quadrat.api.evaluating import evaluate as evaluate
+    from quadrat.api.exporting import export as export
+    from quadrat.api.loading import load as load
+    from quadrat.api.results import report as report
+    from quadrat.api.results import summarise as summarise
+    from quadrat.api.training import adapt as adapt
+    from quadrat.api.training import blend as blend
+    from quadrat.api.training import train as train
+    from quadrat.biomass.model import BiomassModel as BiomassModel
+    from quadrat.cover.model import CoverModel as CoverModel
+    from quadrat.io.results import write as write
+    from quadrat.species.model import SpeciesModel as SpeciesModel
+    from quadrat.task.model import Model as Model
 
-__all__ = [
-    "QuadratError",
-    "__version__",
-    "adapt",
-    "blend",
-    "evaluate",
-    "export",
-    "load",
-    "report",
-    "summarise",
-    "train",
-    "write",
-]
+# Each name is imported on first use, so that `quadrat --help` is instant.
+_MODULES = {
+    "BiomassModel": "biomass.model",
+    "CoverModel": "cover.model",
+    "Model": "task.model",
+    "SpeciesModel": "species.model",
+    "adapt": "api.training",
+    "blend": "api.training",
+    "evaluate": "api.evaluating",
+    "export": "api.exporting",
+    "load": "api.loading",
+    "report": "api.results",
+    "summarise": "api.results",
+    "train": "api.training",
+    "write": "io.results",
+}
+
+__all__ = ["QuadratError", "__version__", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `quadrat --help` is instant.
-    if name in __all__:
-        from quadrat import api
+    if name not in _MODULES:
+        raise AttributeError(f"module 'quadrat' has no attribute {name!r}")
+    return getattr(import_module(f"quadrat.{_MODULES[name]}"), name)
 
-        return getattr(api, name)
-    raise AttributeError(f"module 'quadrat' has no attribute {name!r}")
+
+def __dir__() -> list[str]:
+    return __all__

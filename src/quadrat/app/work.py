@@ -16,7 +16,7 @@ from typing import IO, Any
 import pandas as pd
 from pydantic import BaseModel
 
-from quadrat import api
+import quadrat as api
 from quadrat.biomass.data.units import frame_label
 from quadrat.biomass.model import BiomassModel
 from quadrat.errors import PhotoError, QuadratError
@@ -26,8 +26,9 @@ from quadrat.io.scene import is_mosaic
 from quadrat.messages import log, watcher
 from quadrat.reports.pictures import as_jpeg, small
 from quadrat.run.maps import map_stems
-from quadrat.run.model import Model
+from quadrat.run.sources import list_photos
 from quadrat.species.methods.classifier import BUILT_IN
+from quadrat.task.model import Model
 
 _PREVIEW = 1200
 
@@ -176,17 +177,18 @@ class Workspace:
         frame, target = (own or None if is_biomass else None for own in (request.frame, request.target))
         # But for cover, maps take longer than the numbers, which are therefore shown first.
         at_once = maps if model.task == "cover" else None
-        outcome = api.measure(
-            model, table, maps=at_once, report=job.folder / "report.html", target=target, frame=frame
+        results = model.predict(
+            table, maps=at_once, report=job.folder / "report.html", target=target, frame=frame
         )
-        results = outcome.results.drop(columns="map", errors="ignore")
+        results = results.drop(columns="map", errors="ignore")
         for suffix in ("csv", "xlsx"):
             api.write(results, job.folder / f"results.{suffix}")
         paddocks = _records(api.summarise(results)) if is_biomass else []
         job.result = {"task": model.task, "rows": _records(results), "paddocks": paddocks}
         if not at_once:
-            model.measure(table, maps=maps, frame=frame)
-        stems = zip(outcome.entries, map_stems(outcome.entries), strict=True)
+            model.predict(table, maps=maps, frame=frame)
+        entries = list_photos(table)
+        stems = zip(entries, map_stems(entries), strict=True)
         drawn = {path.stem: path.name for path in maps.glob("*") if path.suffix != ".xml"}
         job.maps = {entry.name: drawn[stem] for entry, stem in stems if stem in drawn}
 

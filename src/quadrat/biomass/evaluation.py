@@ -14,16 +14,14 @@ from quadrat.biomass.model import BiomassModel
 from quadrat.errors import QuadratError
 from quadrat.io.table import PHOTO_COLUMNS, TableSource, read_table
 from quadrat.messages import count, log
-from quadrat.run.model import seen_in_training
 from quadrat.run.sources import match_photos
+from quadrat.task.scoring import Evaluated, seen_in_training, unscored_photos
 
 _KEYS = (*PHOTO_COLUMNS, "sample_id")
 
 
-class Evaluation(Scores):
+class Evaluation(Scores, Evaluated):
     task: Literal["biomass"] = "biomass"
-    unscored: list[str]  # photos with weights but no prediction
-    seen_in_training: int | None  # unknown without the model
 
 
 def evaluate(truth: TableSource, source: BiomassModel | TableSource, frame: str | None = None) -> Evaluation:
@@ -51,10 +49,7 @@ def evaluate(truth: TableSource, source: BiomassModel | TableSource, frame: str 
     rows = ~np.isnan(estimates[:, columns]).any(axis=1)
     if not columns.any() or not rows.any():
         raise QuadratError(f"{predictions.table.name} predicts none of the weights in {weights.table.name}.")
-    if unscored := measured.index[np.flatnonzero(~rows)].tolist():
-        log.warning(
-            "Not scored, for want of a prediction: %s (%s, ...).", count(len(unscored), "photo"), unscored[0]
-        )
+    unscored = unscored_photos(list(measured.index), rows.tolist())
     truths, estimates = truths[rows][:, columns], estimates[rows][:, columns]
     shared = {name: targets.weights[name] for name, kept in zip(targets.names, columns, strict=True) if kept}
     return Evaluation(
@@ -78,7 +73,7 @@ def _predict(model: BiomassModel, weights: Weights, names: list[str]) -> tuple[p
             "Field readings are used for %s.", count(int((results["readings_used"] != "").sum()), "photo")
         )
     paths = [entry.path for entry in entries]
-    return results, seen_in_training(model, paths, list(results["status"]), weights.table.name)
+    return results, seen_in_training(model.data, paths, list(results["status"]), weights.table.name)
 
 
 def _in_common_unit(truth: Weights, predictions: Weights) -> tuple[Unit, pd.DataFrame]:

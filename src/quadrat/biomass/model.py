@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 from PIL.Image import Image
 
 from quadrat.biomass.corrections.field import Estimates, Field
@@ -19,19 +18,17 @@ from quadrat.biomass.frames import for_frame, outlined, shape_doubt
 from quadrat.biomass.methods.linear import Array, LinearMember
 from quadrat.biomass.methods.member import Member, MemberRecord, averaged, looks_of
 from quadrat.biomass.methods.networks.member import NetworkMember
-from quadrat.biomass.outputs.card import model_card, model_sheet
+from quadrat.biomass.outputs.card import card_text, model_sheet
 from quadrat.biomass.outputs.maps import draw_map
 from quadrat.biomass.outputs.results import result_columns
 from quadrat.biomass.outputs.submission import check_submittable, to_submission
 from quadrat.biomass.outputs.summary import in_paddocks, summarise
 from quadrat.biomass.record import ModelRecord
-from quadrat.biomass.validation import OutOfFold, Validation
+from quadrat.biomass.validation import OutOfFold
 from quadrat.errors import QuadratError
-from quadrat.io.card import ScoreSheet, TrainingData
-from quadrat.io.files import PathLike, key_of
+from quadrat.io.card import CardText, ScoreSheet
+from quadrat.io.files import key_of
 from quadrat.io.model_folder import (
-    OUT_OF_FOLD,
-    TRAINING_LOG,
     StoredModel,
     Tensors,
     prefixed,
@@ -43,13 +40,16 @@ from quadrat.io.recipes import changed
 from quadrat.io.table import read_table
 from quadrat.messages import log, progress
 from quadrat.run.maps import draw_maps, map_paths
-from quadrat.run.model import Model, Outcome
 from quadrat.run.pipeline import Pipeline
 from quadrat.run.rows import OK, OUTSIDE_RANGE, UNFAMILIAR, result_table
 from quadrat.run.sources import Entry
 from quadrat.run.visits import read_visits
+from quadrat.task.model import Model
+from quadrat.task.options import PredictOptions
+from quadrat.task.outcome import Outcome
 from quadrat.version import __version__
-from quadrat.vision.engines import Runtime, finest
+from quadrat.vision.backbone_spec import BackboneSpec
+from quadrat.vision.engines import finest
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, PatchTokens, PooledTaps, tensors_key
 from quadrat.vision.tiling import Tiling
@@ -65,17 +65,12 @@ class Seen:
     looks: Array
 
 
-@dataclass
-class BiomassModel(Model):
+@dataclass(kw_only=True, repr=False, eq=False)
+class BiomassModel(Model[ModelRecord]):
     task = "biomass"
-    formats = ("paddocks", "submission")
+    record_class = ModelRecord
 
-    record: ModelRecord
     tensors: list[Tensors]  # of each member
-    held_out: OutOfFold | None
-    runtime: Runtime
-    training_log: pd.DataFrame | None = None  # a row per network and epoch
-    saves: bool = True
     field: Field | None = None  # without it, bare estimates
 
     def __post_init__(self) -> None:
@@ -105,22 +100,18 @@ class BiomassModel(Model):
         return self.record.members[self.record.looking_member].recipe.reconcile
 
     @property
-    def validation(self) -> Validation | None:
-        """Scores on groups that were held out whole."""
-        return self.record.validation
+    def held_out(self) -> OutOfFold | None:
+        """`out_of_fold` as arrays."""
+        if self.out_of_fold is None:
+            return None
+        return OutOfFold.from_table(self.out_of_fold, self.record.labels, self.record.units)
 
     @property
-    def out_of_fold(self) -> pd.DataFrame | None:
-        """The predictions behind `validation`, beside the measured weights (`input_...`)."""
-        return self.held_out.table(self.record.labels, self.record.units) if self.held_out else None
+    def backbones(self) -> list[BackboneSpec]:
+        return [member.backbone for member in self.record.members]
 
-    @property
-    def card(self) -> str:
-        return model_card(self.record)
-
-    @property
-    def data(self) -> TrainingData:
-        return self.record.data
+    def _card_text(self) -> CardText:
+        return card_text(self.record)
 
     @property
     def score_sheet(self) -> ScoreSheet:
@@ -193,26 +184,19 @@ class BiomassModel(Model):
             seen.masses, seen.looks, readings, own_heights, self.record.labels, self.reconcile
         )
 
-    def _measure(
-        self,
-        entries: list[Entry],
-        format: str | None,
-        maps: PathLike | None = None,
-        frame: str | None = None,
-        polygons: PathLike | None = None,
-        keep_unfamiliar: bool = False,
-    ) -> Outcome:
+    def measure_entries(self, entries: list[Entry], options: PredictOptions) -> Outcome:
+        format, maps, frame, polygons = options.format, options.maps, options.frame, options.polygons
         record, frame_cm = self.record, self._frame(entries, frame)
         if format == "submission":
             check_submittable(record, [entry.name for entry in entries])
         targets = map_paths(entries, maps, [".jpg"] * len(entries)) if maps else []
         paddocks = read_polygons(polygons) if polygons else None
-        visits = read_visits(entries) if paddocks or format == "paddocks" else []
+        visits = read_visits(entries) if paddocks or options.report or format == "paddocks" else []
         entries, readings = outlined(entries, frame_cm), self.read_meters(entries)
 
         seen = self.look_at(entries, frame_cm)
         withheld = [
-            own.startswith(UNFAMILIAR) and not keep_unfamiliar and format != "submission"
+            own.startswith(UNFAMILIAR) and not options.keep_unfamiliar and format != "submission"
             for own in seen.statuses
         ]
         seen.masses[withheld] = np.nan
@@ -283,37 +267,20 @@ class BiomassModel(Model):
 
         draw_maps(entries, targets, keys, pipeline.run, draw, self.runtime.cache)
 
-    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+    def _record_with(self, settings: Mapping[str, Any]) -> ModelRecord:
         changed(self.record.members[0].recipe, settings, allowed=())
-        return self
+        return self.record
 
-    def _stored(self, folder: Path) -> StoredModel:
-        tensors = {
-            k: v for number, own in enumerate(self.tensors) for k, v in prefixed(str(number), own).items()
-        }
-        tensors |= self.field.tensors() if self.field else {}
-        tables = {OUT_OF_FOLD: self.out_of_fold, TRAINING_LOG: self.training_log}
-        present = {name: table for name, table in tables.items() if table is not None}
-        return StoredModel(folder, self.task, self.record.model_dump(mode="json"), tensors, present)
+    def _tensors(self) -> Tensors:
+        tensors = self.field.tensors() if self.field else {}
+        for number, member in enumerate(self.tensors):
+            tensors |= prefixed(str(number), member)
+        return tensors
 
     @classmethod
-    def restore(cls, stored: StoredModel, runtime: Runtime) -> Self:
-        record, table = stored.record(ModelRecord), stored.tables.get(OUT_OF_FOLD)
-        try:
-            held_out = None if table is None else OutOfFold.from_table(table, record.labels, record.units)
-        except (KeyError, ValueError, StopIteration) as error:
-            raise QuadratError(
-                f"{stored.folder} is damaged: its out-of-fold table was changed ({error})."
-            ) from None
+    def _from_tensors(cls, record: ModelRecord, stored: StoredModel) -> dict[str, Any]:
         tensors = [under(str(number), stored.tensors) for number in range(len(record.members))]
         if not (field := Field.of(stored.tensors)) or not all(tensors):
             raise QuadratError(f"{stored.folder} is damaged: some of its weights are missing.")
         stored.check_labels(len(record.labels.names), len(field.band.offset))
-        return cls(
-            record,
-            tensors,
-            held_out,
-            runtime,
-            stored.tables.get(TRAINING_LOG),
-            field=field,
-        )
+        return {"tensors": tensors, "field": field}

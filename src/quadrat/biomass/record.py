@@ -10,6 +10,7 @@ from quadrat.biomass.methods.member import MemberRecord
 from quadrat.biomass.validation import Validation
 from quadrat.io.card import TrainingData
 from quadrat.io.recipes import Strict
+from quadrat.task.model import Record
 
 
 class CutData(TrainingData):
@@ -32,13 +33,12 @@ class Calibration(Strict):
     digests: list[str]
 
 
-class ModelRecord(Strict):
+class ModelRecord(Record):
     labels: Targets
     units: Units
     members: Annotated[list[MemberRecord], Field(min_length=1)]
     validation: Validation | None  # None for a blend of models that share no held-out cuts
     data: CutData
-    notes: list[str]  # for the card
     looking_member: int = 0  # whose looks the field parts use
     height_columns: list[str] = []  # noqa: RUF012 (pydantic copies it)
     meters: list[MeterScore] = []  # noqa: RUF012

@@ -75,7 +75,13 @@ def train(
         meters=meters,
     )
     return BiomassModel(
-        record, [member.tensors for member in members], held_out, runtime, fitted.log, saves, field
+        record=record,
+        tensors=[member.tensors for member in members],
+        field=field,
+        runtime=runtime,
+        out_of_fold=held_out.table(record.labels, record.units),
+        training_log=fitted.log,
+        saves=saves,
     )
 
 

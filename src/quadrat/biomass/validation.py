@@ -9,11 +9,10 @@ from quadrat.biomass.data.targets import Masses, Targets
 from quadrat.biomass.data.units import Units
 from quadrat.biomass.metrics import Scores, column_means, score, weighted_r2
 from quadrat.learn.folds import Labels
+from quadrat.task.scoring import Validated
 
 
-class Validation(Scores):
-    method: str
-    optimistic: bool  # photos of one group were on both sides of a fold
+class Validation(Scores, Validated):
     splits: dict[str, float | None]  # weighted R² of each repeat
 
 

@@ -22,12 +22,14 @@ def list_built_ins() -> None:
     from quadrat.cli.render import print_table
     from quadrat.io.model_folder import built_in_models
     from quadrat.io.recipes import built_in_recipes, read_settings
+    from quadrat.task.registry import all_tasks
 
     rows = []
     for name, folder in built_in_models().items():
         model = quadrat.load(folder, device="cpu")
         rows.append([name, "model", model.task, f"Trained on {model.data.description}."])
-    rows.append(["plantclef", "model", "species", "Pl@ntNet's 7,806 species. Downloaded on first use."])
+    for task in all_tasks():
+        rows += [[name, "model", task.name, about] for name, about in task.outside_models.items()]
     for name in built_in_recipes():
         settings = read_settings(name)
         rows.append([name, "recipe", settings["task"], settings["summary"]])

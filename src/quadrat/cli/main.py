@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from quadrat.cli import about, make, measure
+from quadrat.cli.app import app as open_app
+from quadrat.cli.demo import demo
 from quadrat.errors import QuadratError
 from quadrat.version import __version__
 
@@ -27,12 +29,12 @@ for command in (
     make.blend,
     measure.report,
     make.export,
-    measure.app,
-    make.demo,
+    demo,
     about.doctor,
     about.show,
 ):
     app.command()(command)
+app.command("app")(open_app)
 app.command("list")(about.list_built_ins)
 
 

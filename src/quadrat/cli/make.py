@@ -1,8 +1,7 @@
 """Commands that make a model."""
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -13,7 +12,7 @@ from quadrat.errors import QuadratError
 from quadrat.messages import log
 
 if TYPE_CHECKING:
-    from quadrat.run.model import Model
+    from quadrat.task.model import Model
 
 _FOLDS = "Validation"
 
@@ -22,12 +21,16 @@ def train(
     task: Annotated[str, Argument(help="biomass, species or cover")],
     data: Annotated[
         list[Path],
-        Argument(help="A table of photos and their weights or masks, or a folder. Cover takes several."),
+        Argument(help="Biomass: a table of cuts. Species: a folder. Cover: points, masks or annotations."),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder to save the model in.")],
     recipe: Annotated[str | None, Option(help="A name from 'quadrat list', or a .toml file.")] = None,
     settings: options.Settings = None,
     frame: options.Frame = None,
+    cropped: options.Cropped = False,
+    camera_height: options.CameraHeight = None,
+    columns: options.Columns = None,
+    photo_folder: options.PhotoFolder = None,
     report: options.Report = None,
     polygons: Annotated[Path | None, Option(help="Class polygons, to train cover on a mosaic.")] = None,
     bands: options.Bands = None,
@@ -62,6 +65,10 @@ def train(
         recipe=recipe,
         set=options.parse_settings(settings, bands),
         frame=frame,
+        cropped=cropped,
+        camera_height=camera_height,
+        columns=options.parse_columns(columns),
+        photo_folder=photo_folder,
         polygons=polygons,
         group=group,
         stratify=stratify,
@@ -73,19 +80,19 @@ def train(
         cache=cache,
         scheduler=scheduler,
     )
-    _save(model, output, overwrite, report, data[0])
+    _save(model, output, overwrite, report, photo_folder or data[0].parent)
 
 
 def _check_outputs(output: Path, overwrite: bool, report: Path | None) -> None:
-    from quadrat.api import check_report
     from quadrat.io.model_folder import check_destination
+    from quadrat.reports.page import check_report
 
     check_destination(output, overwrite)
     if report:
         check_report(report)
 
 
-def _save(model: "Model", output: Path, overwrite: bool, report: Path | None, data: Path) -> None:
+def _save(model: "Model[Any]", output: Path, overwrite: bool, report: Path | None, photos: Path) -> None:
     from quadrat.cli.render import print_scores
 
     if model.saves:
@@ -93,18 +100,22 @@ def _save(model: "Model", output: Path, overwrite: bool, report: Path | None, da
         print_scores(model.score_sheet)
         log.info("Saved the model and its card in %s.", output)
         if report:
-            quadrat.report(model, report, photos=data.parent)
+            quadrat.report(model, report, photos=photos, overwrite=overwrite)
         if model.data.unreadable:
             raise Exit(1)
 
 
 def adapt(
     data: Annotated[
-        list[Path], Argument(help="Biomass: a table of cuts. Species: plot photos, folders or a table.")
+        list[Path], Argument(help="Biomass: a table of cuts. Species: plot photos. Cover: labelled points.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder to save the new model in.")],
     model: options.ModelName = "pasture",
     frame: options.Frame = None,
+    cropped: options.Cropped = False,
+    camera_height: options.CameraHeight = None,
+    columns: options.Columns = None,
+    photo_folder: options.PhotoFolder = None,
     report: options.Report = None,
     labels: Annotated[Path | None, Option(help="Corrected species lists for some of the plots.")] = None,
     settings: options.Settings = None,
@@ -116,7 +127,7 @@ def adapt(
     cache: options.Cache = True,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Calibrate a biomass model on a few cuts, or fit a species model to your plots."""
+    """Fit a model to your own place: on a few cuts, plots or points."""
     _check_outputs(output, overwrite, report)
     loaded = quadrat.load(
         model,
@@ -127,8 +138,18 @@ def adapt(
         cache=cache,
         scheduler=scheduler,
     )
-    adapted = quadrat.adapt(data, loaded, set=options.parse_settings(settings), frame=frame, labels=labels)
-    _save(adapted, output, overwrite, report, data[0])
+    adapted = quadrat.adapt(
+        data,
+        loaded,
+        set=options.parse_settings(settings),
+        frame=frame,
+        cropped=cropped,
+        camera_height=camera_height,
+        columns=options.parse_columns(columns),
+        photo_folder=photo_folder,
+        labels=labels,
+    )
+    _save(adapted, output, overwrite, report, photo_folder or data[0].parent)
 
 
 def blend(
@@ -163,38 +184,3 @@ def export(
     """Write a model as ONNX, checked against the model."""
     gap = quadrat.export(model, output, overwrite)
     log.info("Wrote %s. In ONNX Runtime its answers are within %.3f of the model's.", output, gap)
-
-
-def demo(
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="Keep the photos, the model and a report in this new folder."),
-    ] = None,
-    settings: options.Settings = None,
-    device: options.Device = "auto",
-) -> None:
-    """Draw synthetic swards of known mass, then train, validate and predict."""
-    from quadrat.api import measure
-    from quadrat.biomass.data.synthetic import write_farm_walk, write_swards
-    from quadrat.cli.render import print_frame, print_scores
-
-    if output and output.exists():
-        raise QuadratError(f"{output} already exists. Name a new folder.")
-    with ExitStack() as stack:
-        folder = output or Path(stack.enter_context(TemporaryDirectory()))
-        log.info("Drawing synthetic swards.")
-        write_swards(folder / "cuts.csv", visits=8, photos_per_visit=5, seed=1)
-        write_farm_walk(folder / "new.csv", paddocks=4, seed=2)
-        model = quadrat.train(
-            "biomass", folder / "cuts.csv", set=options.parse_settings(settings), device=device
-        )
-        model.save(folder / "model")
-        print("Synthetic swards are far easier than real ones.")
-        print_scores(model.score_sheet)
-        outcome = measure(model, folder / "new.csv", report=output and output / "report.html")
-        results = outcome.results.rename(columns={"input_total_g": "drawn_total_g"})
-    print("\nNew synthetic photos:\n")
-    print_frame(
-        results[["photo", "drawn_total_g", "total_g", "green_g", "dead_g", "clover_g", "total_kg_ha"]]
-    )
-    log.info("\nNext, on photos of your own: quadrat predict FOLDER")

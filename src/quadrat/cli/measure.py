@@ -2,17 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import quadrat
 from quadrat.cli import options
-from quadrat.errors import QuadratError
 from quadrat.messages import count, log
 
+if TYPE_CHECKING:
+    from quadrat.task.outcome import Outcome
+
 _FAILURES_NAMED = 10
-_SPECIES = "Species"
 
 
 def predict(
@@ -25,32 +26,45 @@ def predict(
     ] = None,
     format: Annotated[
         str | None,
-        Option(help="Another layout of the rows: paddocks, matrix, darwin-core or submission."),
+        Option(help="Another layout of the rows: paddocks, farm, matrix, change, darwin-core or submission."),
     ] = None,
     maps: Annotated[
         Path | None, Option(metavar="DIR", help="Write a map of each photo in this folder.")
     ] = None,
     report: options.Report = None,
-    target: options.Target = None,
+    overwrite: options.Overwrite = False,
     frame: options.Frame = None,
+    cropped: options.Cropped = False,
+    camera_height: options.CameraHeight = None,
+    columns: options.Columns = None,
+    photo_folder: options.PhotoFolder = None,
+    target: options.Target = None,
+    demand: options.Demand = None,
     keep_unfamiliar: Annotated[
-        bool, Option("--keep-unfamiliar", help="Give a mass even for a photo unlike the training photos.")
+        bool,
+        Option(
+            "--keep-unfamiliar",
+            help="Give a mass even for a photo unlike the training photos.",
+            rich_help_panel=options.BIOMASS,
+        ),
     ] = False,
     settings: options.Settings = None,
     classes: options.Classes = None,
     bands: options.Bands = None,
-    polygons: Annotated[Path | None, Option(help="Paddocks or plots, to give a row for each.")] = None,
+    polygons: options.Polygons = None,
+    checklist: options.Checklist = None,
+    occurrences: options.Occurrences = None,
     map_polygons: Annotated[
-        bool, Option("--map-polygons", help="Write a mosaic's map as polygons too.")
+        bool,
+        Option("--map-polygons", help="Write a mosaic's map as polygons too.", rich_help_panel=options.COVER),
     ] = False,
-    checklist: Annotated[
-        Path | None, Option(help="List only the species named in this file.", rich_help_panel=_SPECIES)
-    ] = None,
-    occurrences: Annotated[
+    points: Annotated[
         Path | None,
-        Option(
-            help="List only species with a record in this table near the photo.", rich_help_panel=_SPECIES
-        ),
+        Option(help="Random labelled points, to correct each share.", rich_help_panel=options.COVER),
+    ] = None,
+    indices: Annotated[
+        str | None,
+        Option(help="Vegetation indices to add: exg, vari, ndvi, ndre.", rich_help_panel=options.COVER),
     ] = None,
     device: options.Device = "auto",
     engine: options.Engine = "auto",
@@ -59,24 +73,10 @@ def predict(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Measure photos."""
-    from quadrat.api import measure
     from quadrat.cli.render import print_results
-    from quadrat.io.model_folder import TABLES
-    from quadrat.io.results import check_output
-    from quadrat.run.rows import OK, is_measured
-    from quadrat.run.sources import expanded
+    from quadrat.task.options import PredictOptions
+    from quadrat.task.predicting import measure
 
-    def beside(part: str) -> Path:
-        assert output
-        return output.with_stem(f"{output.stem}-{part}")
-
-    if output:
-        check_output(output)
-        named = (*photos, classes, polygons, checklist, occurrences, *(Path(model) / own for own in TABLES))
-        inputs = [own for path in named if path for own in expanded(path)]
-        for file in (output, *([beside("event")] if format == "darwin-core" else [])):
-            if file.exists() and any(file.samefile(path) for path in inputs):
-                raise QuadratError(f"{file} is the input. Choose another name for the results.")
     loaded = quadrat.load(
         model,
         set=options.parse_settings(settings, bands),
@@ -87,30 +87,35 @@ def predict(
         cache=cache,
         scheduler=scheduler,
     )
-    outcome = measure(
-        loaded,
-        photos,
-        format,
+    wanted = PredictOptions(
+        format=format,
+        output=output,
         report=report,
-        target=target,
-        frame=frame,
-        keep_unfamiliar=keep_unfamiliar or None,
         maps=maps,
+        overwrite=overwrite,
+        frame=frame,
+        cropped=cropped,
+        camera_height=camera_height,
         polygons=polygons,
-        map_polygons=map_polygons or None,
+        target=target,
+        demand=demand,
+        keep_unfamiliar=keep_unfamiliar,
         checklist=checklist,
         occurrences=occurrences,
+        map_polygons=map_polygons,
+        points=points,
+        indices=indices,
     )
-    if output:
-        quadrat.write(outcome.table, output)
-        log.info("Wrote the results for %s to %s.", count(len(outcome.statuses), "photo"), output)
-        for part, table in outcome.companions.items():
-            quadrat.write(table, beside(part))
-            log.info("Wrote the %s table to %s.", part, beside(part))
-    else:
+    outcome = measure(loaded, photos, wanted, options.parse_columns(columns), photo_folder)
+    if not output:
         print_results(outcome.table)
         for part in outcome.companions:
             log.info("For the %s table too, use -o, or --format %s-%s.", part, format, part)
+    _name_failures(outcome)
+
+
+def _name_failures(outcome: "Outcome") -> None:
+    from quadrat.run.rows import OK, is_measured
 
     doubtful = [
         (entry.name, status)
@@ -127,13 +132,20 @@ def predict(
 
 
 def evaluate(
-    truth: Annotated[Path, Argument(help="A table of photos and their weights, species or masks.")],
+    truth: Annotated[Path, Argument(help="A table of photos and their cuts, species, points or masks.")],
     model: Annotated[str | None, Option("--model", "-m", help=options.MODEL_HELP)] = None,
     predictions: Annotated[Path | None, Option(help="A table from 'predict', or a submission.")] = None,
     frame: options.Frame = None,
+    cropped: options.Cropped = False,
+    camera_height: options.CameraHeight = None,
+    columns: options.Columns = None,
+    photo_folder: options.PhotoFolder = None,
     settings: options.Settings = None,
     classes: options.Classes = None,
     bands: options.Bands = None,
+    polygons: Annotated[Path | None, Option(help="Class polygons, when the truth is a mosaic.")] = None,
+    checklist: options.Checklist = None,
+    occurrences: options.Occurrences = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     device: options.Device = "auto",
     engine: options.Engine = "auto",
@@ -142,13 +154,24 @@ def evaluate(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Score a model or its predictions against measured values."""
-    from quadrat.api import score_sheet
+    from quadrat.api.evaluating import score_sheet
     from quadrat.cli.render import print_scores
 
     hardware: dict[str, Any] = {"device": device, "engine": engine, "precision": precision, "cache": cache}
     loaded = quadrat.load(model, classes=classes, scheduler=scheduler, **hardware) if model else None
     scores = quadrat.evaluate(
-        truth, loaded, predictions=predictions, frame=frame, set=options.parse_settings(settings, bands)
+        truth,
+        loaded,
+        predictions=predictions,
+        polygons=polygons,
+        checklist=checklist,
+        occurrences=occurrences,
+        frame=frame,
+        cropped=cropped,
+        camera_height=camera_height,
+        columns=options.parse_columns(columns),
+        photo_folder=photo_folder,
+        set=options.parse_settings(settings, bands),
     )
     if as_json:
         print(json.dumps(scores, indent=2))
@@ -159,25 +182,24 @@ def evaluate(
 
 
 def report(
-    results: Annotated[Path, Argument(help="A table from 'predict', or a model folder.")],
+    results: Annotated[list[str], Argument(help="Tables from 'predict', or a model.")],
     output: Annotated[Path, Option("--output", "-o", help="The .html file to write.")],
     photos: Annotated[Path | None, Option(help="The folder that the table's photo paths start from.")] = None,
+    columns: options.Columns = None,
+    polygons: options.Polygons = None,
     target: options.Target = None,
+    demand: options.Demand = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a report on results, or on a model's training."""
-    quadrat.report(results, output, photos=photos, target=target)
+    quadrat.report(
+        results,
+        output,
+        photos=photos,
+        columns=options.parse_columns(columns),
+        polygons=polygons,
+        target=target,
+        demand=demand,
+        overwrite=overwrite,
+    )
     log.info("Wrote %s.", output)
-
-
-def app(
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
-    models: Annotated[
-        Path, Option(help="The folder of your model folders. Calibrated ones go there too.")
-    ] = Path(),
-    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
-    device: options.Device = "auto",
-) -> None:
-    """Measure and calibrate on a page in your browser."""
-    from quadrat.app.server import serve
-
-    serve(port, models, browser, device=device)

@@ -20,20 +20,18 @@ from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.recipes import changed
 from quadrat.io.scene import open_scene
 from quadrat.io.table import PHOTO_COLUMNS, Table, TableSource, read_table
-from quadrat.messages import count, log
+from quadrat.messages import log
 from quadrat.run.maps import map_stems
-from quadrat.run.model import seen_in_training
 from quadrat.run.rows import OK
 from quadrat.run.sources import match_photos, photos_in
+from quadrat.task.scoring import Evaluated, seen_in_training, unscored_photos
 
 _ROWS = 1024  # of a map, at a time
 _MOST_UNLABELLED = 0.2
 
 
-class Evaluation(Scores):
+class Evaluation(Scores, Evaluated):
     task: Literal["cover"] = "cover"
-    unscored: list[str]  # photos with a mask but no prediction
-    seen_in_training: int | None
 
 
 def evaluate(
@@ -44,16 +42,13 @@ def evaluate(
         examples = read_examples(truth, source.record.recipe, source.record.labels)
         confusions, statuses = _by_model(examples, source)
         name = "the table" if isinstance(truth, pd.DataFrame) else str(truth)
-        seen = seen_in_training(source, [own.entry.path for own in examples], statuses, name)
+        seen = seen_in_training(source.data, [own.entry.path for own in examples], statuses, name)
         scores, scored = _scored(confusions, source.record.labels), [status == OK for status in statuses]
     else:
         labelling = changed(Labelling(), settings or {}, Labelling.model_fields)
         examples = read_examples(truth, labelling)
         scores, scored = _by_table(examples, source, labelling)
-    if unscored := [own.entry.name for own, done in zip(examples, scored, strict=True) if not done]:
-        log.warning(
-            "Not scored, for want of a prediction: %s (%s, ...).", count(len(unscored), "photo"), unscored[0]
-        )
+    unscored = unscored_photos([example.entry.name for example in examples], scored)
     return Evaluation(**dict(scores), unscored=unscored, seen_in_training=seen)
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from quadrat.cover.inference import rules
 from quadrat.cover.inference.resume import finding_key, recall_finding, remember_finding
@@ -17,29 +16,31 @@ from quadrat.cover.inference.scale import factors_for, pixel_cm_of
 from quadrat.cover.inference.stitch import Job, classify
 from quadrat.cover.inference.tally import Tally
 from quadrat.cover.methods.readout import Segmenter, request_for
-from quadrat.cover.outputs.card import model_card, score_sheet
+from quadrat.cover.outputs.card import card_text, score_sheet
 from quadrat.cover.outputs.maps import map_writer
 from quadrat.cover.outputs.results import NO_DATA, Finding, by_picture, by_polygon
 from quadrat.cover.recipe import FREE_SETTINGS
-from quadrat.cover.record import ModelRecord, Validation
+from quadrat.cover.record import ModelRecord
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.card import ScoreSheet, TrainingData
-from quadrat.io.files import PathLike, key_of
-from quadrat.io.model_folder import OUT_OF_FOLD, TRAINING_LOG, StoredModel, Tensors, prefixed, under
+from quadrat.io.card import CardText, ScoreSheet
+from quadrat.io.files import key_of
+from quadrat.io.model_folder import StoredModel, Tensors, prefixed, under
 from quadrat.io.polygons import Polygons, is_polygon_map, read_polygons
-from quadrat.io.recipes import changed
 from quadrat.io.scene import Channels, Picture, is_mosaic, open_scene
 from quadrat.learn.precision import settle_precision
 from quadrat.messages import log, progress
 from quadrat.run.familiar import Familiar
 from quadrat.run.maps import map_paths
-from quadrat.run.model import Model, Outcome
 from quadrat.run.pipeline import Measured, Pipeline, read_ahead
 from quadrat.run.rows import OK
 from quadrat.run.sources import Entry
 from quadrat.run.visits import column_of
+from quadrat.task.model import Model, with_recipe_settings
+from quadrat.task.options import PredictOptions
+from quadrat.task.outcome import Outcome
 from quadrat.version import __version__
-from quadrat.vision.engines import Runtime, finest
+from quadrat.vision.backbone_spec import BackboneSpec
+from quadrat.vision.engines import finest
 from quadrat.vision.graph import FeatureRequest, tensors_key
 from quadrat.vision.tiling import Tiles
 
@@ -47,18 +48,14 @@ _MOST_CHANGED = 0.005  # the share of pixels that coarser arithmetic may give an
 _LONG_JOB = 100  # windows, from which a picture gets a progress bar of its own
 
 
-@dataclass
-class CoverModel(Model):
+@dataclass(kw_only=True, repr=False, eq=False)
+class CoverModel(Model[ModelRecord]):
     task = "cover"
+    record_class = ModelRecord
 
-    record: ModelRecord
     weights: Tensors
     int8_ranges: Tensors
-    runtime: Runtime
-    training_log: pd.DataFrame | None = None
-    saves: bool = True
     familiar: Familiar | None = None
-    held_out: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         record = self.record
@@ -81,28 +78,19 @@ class CoverModel(Model):
         return Pipeline([self.request()], self.runtime)
 
     @property
-    def validation(self) -> Validation | None:
-        return self.record.validation
-
-    @property
-    def out_of_fold(self) -> pd.DataFrame | None:
-        return self.held_out
-
-    @property
     def channels(self) -> Channels:
         return self.record.recipe.channels
 
     @property
-    def card(self) -> str:
-        return model_card(self.record)
+    def backbones(self) -> list[BackboneSpec]:
+        return [self.record.backbone] if self.record.backbone else []
 
-    @property
-    def data(self) -> TrainingData:
-        return self.record.data
+    def _card_text(self) -> CardText:
+        return card_text(self.record)
 
     @property
     def score_sheet(self) -> ScoreSheet:
-        return score_sheet(self.validation)
+        return score_sheet(self.record.validation)
 
     def infer(self, windows: Iterable[Tiles], cached: bool = False) -> Iterator[Measured]:
         """Votes are nearly as large as the picture, and so worth caching only to resume within a mosaic."""
@@ -159,14 +147,8 @@ class CoverModel(Model):
             bands, scene.size, classes, self.steps, None if one_photo else side, math.prod(job.factors)
         )
 
-    def _measure(
-        self,
-        entries: list[Entry],
-        format: str | None,
-        maps: PathLike | None = None,
-        polygons: PathLike | None = None,
-        map_polygons: bool = False,
-    ) -> Outcome:
+    def measure_entries(self, entries: list[Entry], options: PredictOptions) -> Outcome:
+        maps, polygons, map_polygons = options.maps, options.polygons, options.map_polygons
         mosaics = [_is_mosaic(entry.path) for entry in entries]
         if map_polygons and not (maps and any(mosaics)):
             raise QuadratError("--map-polygons needs --maps and a GeoTIFF.")
@@ -274,31 +256,20 @@ class CoverModel(Model):
         record = self.record.model_copy(update={"precision": precision})
         return replace(self, record=record, int8_ranges=all_ranges.get(request.graph.key, {}))
 
-    def with_settings(self, settings: Mapping[str, Any]) -> Self:
-        recipe = changed(self.record.recipe, settings, FREE_SETTINGS)
-        return replace(self, record=self.record.model_copy(update={"recipe": recipe}))
+    def _record_with(self, settings: Mapping[str, Any]) -> ModelRecord:
+        return with_recipe_settings(self.record, self.record.recipe, settings, FREE_SETTINGS)
 
-    def _stored(self, folder: Path) -> StoredModel:
+    def _tensors(self) -> Tensors:
         tensors = prefixed("network", self.weights) | prefixed("calibration", self.int8_ranges)
-        tensors |= self.familiar.tensors() if self.familiar else {}
-        tables = {
-            name: own
-            for name, own in [(TRAINING_LOG, self.training_log), (OUT_OF_FOLD, self.held_out)]
-            if own is not None
-        }
-        return StoredModel(folder, self.task, self.record.model_dump(mode="json"), tensors, tables)
+        return tensors | (self.familiar.tensors() if self.familiar else {})
 
     @classmethod
-    def restore(cls, stored: StoredModel, runtime: Runtime) -> Self:
-        return cls(
-            stored.record(ModelRecord),
-            under("network", stored.tensors),
-            under("calibration", stored.tensors),
-            runtime,
-            stored.tables.get(TRAINING_LOG),
-            familiar=Familiar.of(stored.tensors),
-            held_out=stored.tables.get(OUT_OF_FOLD),
-        )
+    def _from_tensors(cls, record: ModelRecord, stored: StoredModel) -> dict[str, Any]:
+        return {
+            "weights": under("network", stored.tensors),
+            "int8_ranges": under("calibration", stored.tensors),
+            "familiar": Familiar.of(stored.tensors),
+        }
 
 
 def _is_mosaic(path: Path) -> bool:

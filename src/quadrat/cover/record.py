@@ -7,19 +7,18 @@ from pydantic import Field
 from quadrat.cover.data.classes import Legend
 from quadrat.cover.metrics import Scores
 from quadrat.cover.recipe import Recipe
-from quadrat.io.card import TrainingData
-from quadrat.io.recipes import Precision, Strict
+from quadrat.io.recipes import Precision
 from quadrat.io.scene import Channels
+from quadrat.task.model import Record
+from quadrat.task.scoring import Validated
 from quadrat.vision.backbone_spec import BackboneSpec
 
 
-class Validation(Scores):
-    method: str
-    optimistic: bool  # the held-out photos are like the others, or chose the epoch or the rules
+class Validation(Scores, Validated):
     dice_without_rules: float
 
 
-class ModelRecord(Strict):
+class ModelRecord(Record):
     labels: Legend
     recipe: Annotated[Recipe, Field(discriminator="method")]  # with any learned rules
     backbone: BackboneSpec | None
@@ -28,5 +27,3 @@ class ModelRecord(Strict):
     photo_side: int  # of a typical training photo, in the model's pixels
     precision: Precision  # the coarsest that was found to keep its maps
     validation: Validation | None
-    data: TrainingData
-    notes: list[str]  # for the card

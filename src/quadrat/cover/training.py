@@ -71,7 +71,8 @@ def train(
         watched = parts.validation if recipe.best_epoch else []
         logs = [fit(learner, learner.samples(parts.training), watched, plan, folder / "0", "Training")]
         if parts.validation:
-            record, held_out = _validated(CoverModel(record, learner.weights(), {}, runtime), pieces, parts)
+            trial = CoverModel(record=record, weights=learner.weights(), int8_ranges={}, runtime=runtime)
+            record, held_out = _validated(trial, pieces, parts)
             if recipe.final_epochs:
                 plan = _plan(
                     recipe, runtime, recipe.final_epochs, recipe.learning_rate * _FINAL_RATE, recipe.seed + 1
@@ -80,7 +81,12 @@ def train(
                 logs.append(fit(learner, everything, [], plan, folder / "1", "Training on all photos"))
                 logs[-1]["epoch"] += len(logs[0])
     model = CoverModel(
-        record, learner.weights(), {}, runtime, pd.concat(logs, ignore_index=True), not launched_rank()
+        record=record,
+        weights=learner.weights(),
+        int8_ranges={},
+        runtime=runtime,
+        training_log=pd.concat(logs, ignore_index=True),
+        saves=not launched_rank(),
     )
     if not model.saves:
         return model
@@ -89,7 +95,7 @@ def train(
     *seen, blank, noise = model.infer([*windows, *blank_and_noise(model.request())])
     looks, clarities = [own.outputs[1] for own in seen], [own.clarity for own in seen]
     familiar = Familiar.learn(looks, groups, clarities, [blank.outputs[1], noise.outputs[1]])
-    return replace(model, familiar=familiar, held_out=held_out)
+    return replace(model, familiar=familiar, out_of_fold=held_out)
 
 
 def _announce(pieces: Pieces, parts: Split) -> None:

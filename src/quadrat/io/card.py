@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from quadrat.io.recipes import Strict
@@ -43,10 +43,41 @@ def plain(text: str) -> str:
     return re.sub(r"([\[\]`|])", r"\\\1", html.escape(text, quote=False))
 
 
-def licences(data: TrainingData, backbones: Mapping[str, str]) -> list[str]:
-    return [
+@dataclass(frozen=True)
+class CardText:
+    """A task's part of a model card, as Markdown. Users' words in it must go through `plain`."""
+
+    purpose: str
+    about_data: str  # ends the sentence "Trained on ..."
+    limits: list[str]
+    method: list[str]
+
+
+def model_card(
+    task: str,
+    text: CardText,
+    scores: ScoreSheet,
+    data: TrainingData,
+    notes: Sequence[str],
+    backbone_licences: Mapping[str, str],
+) -> str:
+    licences = [f"Training data, and the weights fitted on it: {plain(data.licence)}"]
+    licences += [f"Backbone {name}: {plain(licence)}" for name, licence in backbone_licences.items()]
+    paragraphs = [
+        f"# Quadrat {task} model",
+        text.purpose,
+        f"Trained on {plain(data.description)}{text.about_data}.",
+        "## Accuracy",
+        "\n".join(scores.markdown()),
+        "## Limits",
+        _bullets([*text.limits, *map(plain, notes)]),
+        "## Method",
+        _bullets(text.method),
         "## Licences",
-        "",
-        f"- Training data, and the weights fitted on it: {plain(data.licence)}",
-        *(f"- Backbone {name}: {plain(licence)}" for name, licence in backbones.items()),
+        _bullets(licences),
     ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _bullets(items: Sequence[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)

@@ -1,12 +1,14 @@
 """What a report is made of, and its HTML. The template escapes all text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from quadrat.io.files import atomic
+from quadrat.errors import QuadratError
+from quadrat.io.files import PathLike, atomic
 from quadrat.version import __version__
 
 
@@ -39,9 +41,16 @@ def number(value: float, layout: str = ",.0f") -> str:
     return "–" if pd.isna(value) else format(value, layout)
 
 
-def write_page(page: Page, path: Path) -> None:
+def check_report(path: PathLike) -> Path:
+    if Path(path).suffix.lower() not in (".html", ".htm") or Path(path).is_dir():
+        raise QuadratError(f"{path}: the name of a report must end in .html.")
+    return Path(path)
+
+
+def write_page(page: Page, path: Path, models: Sequence[str]) -> None:
     templates = Environment(loader=PackageLoader("quadrat.reports", "."), autoescape=True, trim_blocks=True)
     with atomic(path) as scratch:
         scratch.write_text(
-            templates.get_template("report.html").render(page=page, version=__version__), encoding="utf-8"
+            templates.get_template("report.html").render(page=page, models=models, version=__version__),
+            encoding="utf-8",
         )

@@ -7,7 +7,6 @@ import numpy as np
 from quadrat.errors import QuadratError
 from quadrat.io.table import TableSource
 from quadrat.messages import count, log
-from quadrat.run.model import seen_in_training
 from quadrat.run.sources import list_photos, match_photos
 from quadrat.species.data.names import Flora, listed
 from quadrat.species.data.plots import Plot, read_plots
@@ -15,13 +14,12 @@ from quadrat.species.data.truth import read_lists, widened
 from quadrat.species.metrics import Scores, score
 from quadrat.species.model import SpeciesModel
 from quadrat.species.priors import scores as priors
+from quadrat.task.scoring import Evaluated, seen_in_training, unscored_photos
 
 
-class Evaluation(Scores):
+class Evaluation(Scores, Evaluated):
     task: Literal["species"] = "species"
-    unscored: list[str]  # photos with a list but no prediction
     unknown_species: list[str] | None  # to the model, and so always missed
-    seen_in_training: int | None
 
 
 def evaluate(truth: TableSource, source: SpeciesModel | TableSource) -> Evaluation:
@@ -42,7 +40,9 @@ def evaluate(truth: TableSource, source: SpeciesModel | TableSource) -> Evaluati
         entries = [by_row[row] for row in lists.first_rows]
         plots = read_plots(entries) if priors.are_on(source.record.recipe) else [Plot()] * len(entries)
         found = source.survey(entries)
-        seen = seen_in_training(source, [entry.path for entry in entries], found.statuses, lists.table.name)
+        seen = seen_in_training(
+            source.data, [entry.path for entry in entries], found.statuses, lists.table.name
+        )
         adjusted, named = source.lists(found, plots)
         rows, scores = found.measured, adjusted.scores
     else:
@@ -55,10 +55,7 @@ def evaluate(truth: TableSource, source: SpeciesModel | TableSource) -> Evaluati
         if not rows.any():
             raise QuadratError(f"{predictions.table.name} has none of the photos in {lists.table.name}.")
         named, scores = named[order], None if np.isnan(scores).any() else scores[order]
-    if unscored := [name for name, scored in zip(lists.photos, rows, strict=True) if not scored]:
-        log.warning(
-            "Not scored, for want of a prediction: %s (%s, ...).", count(len(unscored), "photo"), unscored[0]
-        )
+    unscored = unscored_photos(lists.photos, rows.tolist())
     ranked = None if scores is None else widened(scores, flora)[rows]
     return Evaluation(
         **dict(

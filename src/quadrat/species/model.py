@@ -7,19 +7,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from PIL.Image import Image
 
-from quadrat.io.card import ScoreSheet, TrainingData
-from quadrat.io.files import PathLike, key_of
-from quadrat.io.model_folder import OUT_OF_FOLD, StoredModel
+from quadrat.io.card import CardText, ScoreSheet
+from quadrat.io.files import key_of
+from quadrat.io.model_folder import StoredModel, Tensors
 from quadrat.io.photo import Photo
-from quadrat.io.recipes import changed
-from quadrat.io.table import TableSource
 from quadrat.learn.precision import settle_precision
 from quadrat.messages import progress
 from quadrat.run.maps import draw_maps, map_paths
-from quadrat.run.model import Model, Outcome
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.sources import Entry, check_ids_differ
 from quadrat.run.visits import cell_of
@@ -31,32 +27,33 @@ from quadrat.species.methods.tiles import one_tile, request_for, tiler_for
 from quadrat.species.methods.weights import Weights
 from quadrat.species.metrics import Presence
 from quadrat.species.outputs import layouts
-from quadrat.species.outputs.card import model_card, score_sheet
+from quadrat.species.outputs.card import card_text, score_sheet
 from quadrat.species.outputs.maps import Evidence, draw_map
 from quadrat.species.outputs.results import long_table
 from quadrat.species.priors import scores as priors
 from quadrat.species.priors.ranges import read_checklist, read_occurrences
 from quadrat.species.priors.selection import Thresholds, select
 from quadrat.species.recipe import free_settings
-from quadrat.species.record import ModelRecord, Validation
+from quadrat.species.record import ModelRecord
 from quadrat.species.survey import Survey, survey
+from quadrat.task.model import Model, with_recipe_settings
+from quadrat.task.options import PredictOptions
+from quadrat.task.outcome import Outcome
 from quadrat.version import __version__
-from quadrat.vision.engines import Runtime, finest
+from quadrat.vision.backbone_spec import BackboneSpec
+from quadrat.vision.engines import finest
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, tensors_key
 
 _TOLERANCE = 0.3  # in log odds: a score of 0.5 stays within 0.43 to 0.57
 
 
-@dataclass
-class SpeciesModel(Model):
+@dataclass(kw_only=True, repr=False, eq=False)
+class SpeciesModel(Model[ModelRecord]):
     task = "species"
-    formats = ("matrix", "darwin-core", "darwin-core-event", "submission")
+    record_class = ModelRecord
 
-    record: ModelRecord
     weights: Weights
-    runtime: Runtime
-    held_out: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
         return f"<species model ({self.record.recipe.method}) of {len(self.record.labels.names)} species>"
@@ -84,24 +81,15 @@ class SpeciesModel(Model):
         return self.weights.thresholds_for(self.record.recipe)
 
     @property
-    def validation(self) -> Validation | None:
-        return self.record.validation
+    def backbones(self) -> list[BackboneSpec]:
+        return [self.record.backbone]
 
-    @property
-    def out_of_fold(self) -> pd.DataFrame | None:
-        return self.held_out
-
-    @property
-    def card(self) -> str:
-        return model_card(self.record)
-
-    @property
-    def data(self) -> TrainingData:
-        return self.record.data
+    def _card_text(self) -> CardText:
+        return card_text(self.record)
 
     @property
     def score_sheet(self) -> ScoreSheet:
-        return score_sheet(self.validation)
+        return score_sheet(self.record.validation)
 
     def read(self, entries: Sequence[Entry], label: str) -> Iterator[Measured]:
         return progress(self.pipeline.run(entries), len(entries), label)
@@ -125,14 +113,13 @@ class SpeciesModel(Model):
         adjusted.scores[rows], adjusted.changed_by[rows] = own.scores, own.changed_by
         return adjusted, select(adjusted.scores, self.thresholds, recipe.most_species)
 
-    def _measure(
-        self,
-        entries: list[Entry],
-        format: str | None,
-        maps: PathLike | None = None,
-        checklist: TableSource | Sequence[str] | None = None,
-        occurrences: TableSource | None = None,
-    ) -> Outcome:
+    def measure_entries(self, entries: list[Entry], options: PredictOptions) -> Outcome:
+        format, maps, checklist, occurrences = (
+            options.format,
+            options.maps,
+            options.checklist,
+            options.occurrences,
+        )
         if any(cell_of(entry, *SPECIES_COLUMNS) for entry in entries):  # a row per photo and species
             entries = list({entry.path: entry for entry in entries}.values())
         names, recipe = [entry.name for entry in entries], self.record.recipe
@@ -216,21 +203,16 @@ class SpeciesModel(Model):
             weights=replace(self.weights, int8_ranges=all_ranges.get(request.graph.key, {})),
         )
 
-    def with_settings(self, settings: Mapping[str, Any]) -> Self:
-        recipe = changed(self.record.recipe, settings, free_settings(self.record.recipe))
-        return replace(self, record=self.record.model_copy(update={"recipe": recipe}))
-
-    def _stored(self, folder: Path) -> StoredModel:
-        return StoredModel(
-            folder,
-            self.task,
-            self.record.model_dump(mode="json"),
-            self.weights.tensors(),
-            {} if self.held_out is None else {OUT_OF_FOLD: self.held_out},
+    def _record_with(self, settings: Mapping[str, Any]) -> ModelRecord:
+        return with_recipe_settings(
+            self.record, self.record.recipe, settings, free_settings(self.record.recipe)
         )
 
+    def _tensors(self) -> Tensors:
+        return self.weights.tensors()
+
     @classmethod
-    def restore(cls, stored: StoredModel, runtime: Runtime) -> Self:
-        record, weights = stored.record(ModelRecord), Weights.of(stored.tensors)
+    def _from_tensors(cls, record: ModelRecord, stored: StoredModel) -> dict[str, Any]:
+        weights = Weights.of(stored.tensors)
         stored.check_labels(len(record.labels.names), len(weights.thresholds))
-        return cls(record, weights, runtime, stored.tables.get(OUT_OF_FOLD))
+        return {"weights": weights}

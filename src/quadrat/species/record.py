@@ -4,15 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from quadrat.io.card import TrainingData
 from quadrat.io.recipes import Precision, Strict
 from quadrat.species.metrics import Scores
 from quadrat.species.recipe import Recipe
+from quadrat.task.model import Record
+from quadrat.task.scoring import Validated
 from quadrat.vision.backbone_spec import BackboneSpec
 
 
-class Validation(Scores):
-    method: str
+class Validation(Scores, Validated):
     accuracy: float | None = None  # on held-out photos of single plants
     f1_before: float | None = None  # of the model that was adapted
 
@@ -23,11 +23,9 @@ class SpeciesLabels(Strict):
     taught_background: bool = False
 
 
-class ModelRecord(Strict):
+class ModelRecord(Record):
     labels: SpeciesLabels
     recipe: Annotated[Recipe, Field(discriminator="method")]
     backbone: BackboneSpec
     precision: Precision  # the coarsest that was found to keep its scores
     validation: Validation | None
-    data: TrainingData
-    notes: list[str]  # for the card

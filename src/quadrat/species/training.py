@@ -82,7 +82,10 @@ def train(
         notes=_unguarded(plants, examples),
     )
     model = SpeciesModel(
-        record, replace(weights, thresholds=thresholds), runtime, _table(plants, scores, labels, photos)
+        record=record,
+        weights=replace(weights, thresholds=thresholds),
+        runtime=runtime,
+        out_of_fold=_table(plants, scores, labels, photos),
     )
     return model.at_fastest_precision(
         [plants.photos[place] for place in np.argsort(plants.labels, kind="stable")]

@@ -124,7 +124,11 @@ def adapt(
         familiar=field.familiar.including(list(seen.looks[:, :1])),
     )
     return replace(
-        model, record=record.model_copy(update=changes), field=field, held_out=held_out, training_log=None
+        model,
+        record=record.model_copy(update=changes),
+        field=field,
+        out_of_fold=held_out.table(changes.get("labels", record.labels), record.units),
+        training_log=None,
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +17,9 @@ from quadrat.biomass.validation import OutOfFold
 from quadrat.errors import QuadratError
 from quadrat.learn.folds import Labels
 from quadrat.messages import log
+from quadrat.task.interface import BlendWeights
 from quadrat.vision.tiling import SHAPE_TOLERANCE
 
-BlendWeights = Literal["equal", "fit"] | Sequence[float]
 Shares = NDArray[np.float64]
 
 
@@ -74,7 +73,11 @@ def blend(models: Sequence[BiomassModel], weights: BlendWeights) -> BiomassModel
     )
     log.info("Weights: %s.", ", ".join(f"{share:.3f}" for share in shares))
     return BiomassModel(
-        record, tensors, held_out, models[0].runtime, field=_field(leader, held_out, targets, same_targets)
+        record=record,
+        tensors=tensors,
+        runtime=models[0].runtime,
+        out_of_fold=held_out.table(targets, record.units) if held_out else None,
+        field=_field(leader, held_out, targets, same_targets),
     )
 
 

@@ -6,7 +6,7 @@ from quadrat.biomass.data.units import UNIT_LABELS, frame_label
 from quadrat.biomass.metrics import Scores
 from quadrat.biomass.record import ModelRecord
 from quadrat.biomass.validation import Validation
-from quadrat.io.card import ScoreSheet, figure, licences, plain
+from quadrat.io.card import CardText, ScoreSheet, figure, plain
 
 
 def _headline(scores: Scores) -> str:
@@ -61,44 +61,23 @@ def model_sheet(record: ModelRecord) -> ScoreSheet:
     return replace(sheet, headline=sheet.headline + "".join(with_meters))
 
 
-def model_card(record: ModelRecord) -> str:
+def card_text(record: ModelRecord) -> CardText:
     frame = (record.calibration and record.calibration.frame_cm) or record.units.frame_cm
     low, high = record.data.total_range
-    backbones = {
-        member.backbone.architecture.name: member.backbone.architecture.licence for member in record.members
-    }
-    lines = [
-        "# Quadrat biomass model",
-        "",
-        f"Estimates dry matter ({', '.join(record.labels.names)}) from an overhead photo cropped to "
-        + (f"a {frame_label(frame)} frame." if frame else "a frame of the size that it was trained on."),
-        "",
-        f"Trained on {plain(record.data.description)}, with totals from {low:.0f} to {high:.0f} "
-        f"{UNIT_LABELS[record.units.reported]}.",
-        "",
-        "## Accuracy",
-        "",
-        *model_sheet(record).markdown(),
-        "",
-        "## Limits",
-        "",
-        "- Errors are larger on other farms, swards, seasons and cameras. Check a few photos against cuts.",
-        *(
-            [f"- It takes heights only from a column {plain(' or '.join(record.height_columns))}."]
-            if record.height_columns
-            else []
-        ),
-        *(f"- {plain(note)}" for note in record.notes),
-        "",
-        "## Method",
-        "",
-        *(
-            f"- `{member.recipe.method}` on {member.backbone.architecture.name}, {member.recipe.rows}×"
+    ground = f"a {frame_label(frame)} frame" if frame else "a frame of the size that it was trained on"
+    limits = [
+        "Errors are larger on other farms, swards, seasons and cameras. Check a few photos against cuts."
+    ]
+    if record.height_columns:
+        limits.append(f"It takes heights only from a column {plain(' or '.join(record.height_columns))}.")
+    return CardText(
+        purpose=f"Estimates dry matter ({', '.join(record.labels.names)}) from a photo of {ground}.",
+        about_data=f", with totals from {low:.0f} to {high:.0f} {UNIT_LABELS[record.units.reported]}",
+        limits=limits,
+        method=[
+            f"`{member.recipe.method}` on {member.backbone.architecture.name}, {member.recipe.rows}×"
             f"{member.recipe.columns} tiles, in {member.precision} or finer"
             + (f", weight {member.weight:.3f}" if len(record.members) > 1 else "")
             for member in record.members
-        ),
-        "",
-        *licences(record.data, backbones),
-    ]
-    return "\n".join(lines) + "\n"
+        ],
+    )

@@ -48,15 +48,22 @@ class _Whole(nn.Module):
         return self.masses(self.pipeline.by_request(results)) * self.factor
 
 
-def export(model: BiomassModel, path: Path) -> float:
-    """Write the graph, if it gives the model's own answer on a synthetic sward. Returns the largest gap."""
+def _in_float32(model: BiomassModel) -> BiomassModel:
     if model.record.calibration:
         raise QuadratError("A local calibration cannot be exported. Export the model that it was made from.")
-    exact = BiomassModel(
-        model.record, model.tensors, None, Runtime.choose("cpu", "torch", "float32", cache=False)
-    )
+    runtime = Runtime.choose("cpu", "torch", "float32", cache=False)
+    return BiomassModel(record=model.record, tensors=model.tensors, runtime=runtime)
+
+
+def whole_network(model: BiomassModel) -> _Whole:
+    exact = _in_float32(model)
+    return _Whole(exact.pipeline, exact.masses, next(iter(model.record.units.factors.values())))
+
+
+def export(model: BiomassModel, path: Path) -> float:
+    """Write the graph, if it gives the model's own answer on a synthetic sward. Returns the largest gap."""
+    exact, whole = _in_float32(model), whole_network(model)
     unit = next(iter(model.record.units.factors))
-    whole = _Whole(exact.pipeline, exact.masses, model.record.units.factors[unit])
     columns = [f"{name}_{unit}" for name in model.record.labels.names]
 
     sward, _ = draw_sward({"green": 30, "dead": 10, "clover": 8}, 1.0, np.random.default_rng(0))

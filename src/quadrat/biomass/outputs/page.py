@@ -1,5 +1,6 @@
 """The report on biomass results."""
 
+import re
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from quadrat.biomass.frames import outlined
 from quadrat.biomass.outputs.summary import NO_PADDOCK, summarise, unit_of, visits_of
+from quadrat.errors import QuadratError
 from quadrat.io.table import Table
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
@@ -130,3 +132,14 @@ def _photos(results: Table, find: Finder, total: str, label: str) -> Section:
     order = sorted(range(len(names)), key=lambda row: statuses[row] == OK)
     pictures = gallery(order, lambda row: small(entries[row].path, outline=entries[row].outline), caption)
     return Section("Photos", about_gallery(pictures, len(order)), pictures=pictures)
+
+
+def parse_target(text: str | None) -> list[float] | None:
+    if not text:
+        return None
+    ends = re.split(r"[\s,;-]+", re.sub(r"(?<=\b\d),(?=\d{3}\b)", "", str(text)).strip())
+    if len(ends) > 2 or not all(map(str.isdigit, ends)):
+        raise QuadratError(
+            f"'{text}' is not a target. Give kg/ha before and after grazing, such as 2800,1500."
+        )
+    return sorted(map(float, ends), reverse=True)

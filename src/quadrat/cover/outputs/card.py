@@ -3,7 +3,7 @@
 from quadrat.cover.metrics import Scores
 from quadrat.cover.recipe import Rule
 from quadrat.cover.record import ModelRecord, Validation
-from quadrat.io.card import ScoreSheet, figure, licences, plain
+from quadrat.io.card import CardText, ScoreSheet, figure, plain
 from quadrat.messages import count
 
 
@@ -37,36 +37,19 @@ def _in_words(rule: Rule) -> str:
     return f"{'any class' if rule.change == '*' else rule.change} becomes {rule.to} where {condition}"
 
 
-def model_card(record: ModelRecord) -> str:
+def card_text(record: ModelRecord) -> CardText:
     recipe, backbone = record.recipe, record.backbone and record.backbone.architecture
     sizes = " to ".join(dict.fromkeys(f"{size:g}" for size in record.resolution_cm or []))
-    lines = [
-        "# Quadrat cover model",
-        "",
-        f"Maps {plain(', '.join(record.labels.names))} in overhead photos and orthomosaics.",
-        "",
-        f"Trained on {plain(record.data.description)}" + (f", with pixels of {sizes} cm." if sizes else "."),
-        "",
-        "## Accuracy",
-        "",
-        *score_sheet(record.validation).markdown(),
-        "",
-        "## Limits",
-        "",
-        "- Every pixel gets one of these classes, whatever it shows.",
-        *(
-            []
-            if sizes
-            else ["- It does not know its resolution: give it pictures at the scale that it learned."]
-        ),
-        *(f"- {plain(note)}" for note in record.notes),
-        "",
-        "## Method",
-        "",
-        f"- `{recipe.method}` on {backbone.name if backbone else recipe.backbone}, "
-        f"windows of {recipe.size} px, in {record.precision} or finer",
-        *(f"- Rule: {plain(_in_words(rule))}" for rule in recipe.rules if isinstance(rule, Rule)),
-        "",
-        *licences(record.data, {backbone.name: backbone.licence} if backbone else {}),
-    ]
-    return "\n".join(lines) + "\n"
+    limits = ["Every pixel gets one of these classes, whatever it shows."]
+    if not sizes:
+        limits.append("It does not know its resolution: give it pictures at the scale that it learned.")
+    return CardText(
+        purpose=f"Maps {plain(', '.join(record.labels.names))} in overhead photos and orthomosaics.",
+        about_data=f", with pixels of {sizes} cm" if sizes else "",
+        limits=limits,
+        method=[
+            f"`{recipe.method}` on {backbone.name if backbone else recipe.backbone}, "
+            f"windows of {recipe.size} px, in {record.precision} or finer",
+            *(f"Rule: {plain(_in_words(rule))}" for rule in recipe.rules if isinstance(rule, Rule)),
+        ],
+    )

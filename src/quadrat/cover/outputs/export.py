@@ -22,6 +22,10 @@ class _Whole(nn.Module):
         return self.network(window[None, None])[0][0]
 
 
+def whole_network(model: CoverModel) -> nn.Module:
+    return _Whole(model.request(logits=True).graph.build())
+
+
 def export(model: CoverModel, path: Path) -> float:
     """Write the graph, if it gives the model's own logits on a synthetic window. Returns the largest gap."""
     request, record = model.request(logits=True), model.record
@@ -37,5 +41,5 @@ def export(model: CoverModel, path: Path) -> float:
         "resolution_cm": facts["resolution_cm"],
     }
     metadata = {key: json.dumps(value) for key, value in described.items()} | {"card": model.card}
-    network, tolerance = _Whole(request.graph.build()).eval(), _TOLERANCE * float(abs(expected).max())
+    network, tolerance = whole_network(model).eval(), _TOLERANCE * float(abs(expected).max())
     return export_onnx(network, {"window": window}, "logits", metadata, expected, tolerance, path)

@@ -80,7 +80,7 @@ def adapt(
     adapted = replace(
         adapted,
         weights=replace(adapted.weights, familiar=_familiar(model, list(compress(entries, before.measured)))),
-        held_out=None,
+        out_of_fold=None,
     )
     photos = [photo for photo, ok in zip(before.photos, before.measured, strict=True) if photo and ok]
     taught = [

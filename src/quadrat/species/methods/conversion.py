@@ -80,7 +80,7 @@ def convert(source: Source) -> SpeciesModel:
         notes=["It was taught no background, and may name a species on bare ground."],
     )
     weights = Weights([head], np.full(len(head.bias), _THRESHOLD), np.zeros(len(head.bias), bool))
-    return SpeciesModel(record, weights, Runtime.choose("cpu"))
+    return SpeciesModel(record=record, weights=weights, runtime=Runtime.choose("cpu"))
 
 
 def _config(source: Source, checkpoint: Checkpoint) -> dict[str, Any]:

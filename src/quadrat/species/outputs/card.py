@@ -1,6 +1,6 @@
 """A species model's card, and its scores in words."""
 
-from quadrat.io.card import ScoreSheet, figure, licences, plain
+from quadrat.io.card import CardText, ScoreSheet, figure, plain
 from quadrat.species.data.names import listed
 from quadrat.species.metrics import Scores
 from quadrat.species.record import ModelRecord, Validation
@@ -31,29 +31,15 @@ def score_sheet(scores: Scores | None) -> ScoreSheet:
     return ScoreSheet(headline, rows, method)
 
 
-def model_card(record: ModelRecord) -> str:
+def card_text(record: ModelRecord) -> CardText:
     names, backbone = record.labels.names, record.backbone.architecture
-    lines = [
-        "# Quadrat species model",
-        "",
-        f"Lists which of {len(names)} species are in an overhead photo of a plot: {plain(listed(names))}.",
-        "",
-        f"Trained on {plain(record.data.description)}.",
-        "",
-        "## Accuracy",
-        "",
-        *score_sheet(record.validation).markdown(),
-        "",
-        "## Limits",
-        "",
-        "- A plant of any other species may be listed as the nearest of these. Check the maps.",
-        *(f"- {plain(note)}" for note in record.notes),
-        "",
-        "## Method",
-        "",
-        f"- `{record.recipe.method}` on {backbone.name}, tiles of {record.recipe.size} px, "
-        f"in {record.precision} or finer",
-        "",
-        *licences(record.data, {backbone.name: backbone.licence}),
-    ]
-    return "\n".join(lines) + "\n"
+    return CardText(
+        purpose=f"Lists which of {len(names)} species are in an overhead photo of a plot: "
+        f"{plain(listed(names))}.",
+        about_data="",
+        limits=["A plant of any other species may be listed as the nearest of these. Check the maps."],
+        method=[
+            f"`{record.recipe.method}` on {backbone.name}, tiles of {record.recipe.size} px, "
+            f"in {record.precision} or finer"
+        ],
+    )

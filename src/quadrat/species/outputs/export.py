@@ -33,6 +33,10 @@ class _Whole(nn.Module):
         return scores[:, : self.species]
 
 
+def whole_network(model: SpeciesModel) -> nn.Module:
+    return _Whole(model)
+
+
 def export(model: SpeciesModel, path: Path) -> float:
     """Write the graph, if it gives the model's own scores on a synthetic tile. Returns the largest gap."""
     tile = trial_tile(model.request.tiling.size)

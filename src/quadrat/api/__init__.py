@@ -1,0 +1,1 @@
+"""The public functions. The command line and the app call these, with the same words."""
