@@ -61,3 +61,24 @@ def test_a_file_that_was_cut_short_is_refused(run, task, tmp_path, name):
     file.write_bytes(file.read_bytes()[:-9])
     done = run("predict", task[2], "-m", tmp_path / "m")
     assert done.status == 2 and "damaged" in done.err
+
+
+SAVED_AGAIN = {
+    "semicolons": lambda table, path: table.to_csv(path, sep=";", decimal=",", index=False),
+    "byte-order mark": lambda table, path: table.to_csv(path, encoding="utf-8-sig", index=False),
+    "UTF-16": lambda table, path: table.to_csv(path, sep="\t", encoding="utf-16", index=False),
+    "fewer columns": lambda table, path: table[["photo"]].to_csv(path, index=False),
+    "a footer": lambda table, path: path.write_text(path.read_text() + "Average,see notes,-,-\n"),
+    "emptied": lambda table, path: path.write_text(""),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AGAIN)
+def test_a_table_that_was_saved_again_is_read_or_done_without(model_folder, tmp_path, way):
+    path = shutil.copytree(model_folder, tmp_path / "m") / "out_of_fold.csv"
+    SAVED_AGAIN[way](pd.read_csv(path), path)
+    table = quadrat.load(tmp_path / "m").out_of_fold
+    if way in ("semicolons", "byte-order mark"):
+        pd.testing.assert_frame_equal(table, quadrat.load(model_folder).out_of_fold)
+    else:
+        assert table is None

@@ -1,12 +1,17 @@
 """Outgoing connections are intercepted in a fresh process, where `CI` is unset."""
 
+import io
 import json
 import os
+import shutil
 
+import pandas as pd
 import pytest
 from helpers import as_options, fresh_python
 
+import quadrat
 from quadrat import QuadratError
+from quadrat.api.fetching import fetch as fetch_model
 from quadrat.io.hub import fetch
 
 GUARDED = """
@@ -60,3 +65,15 @@ def test_a_file_that_was_fetched_by_its_commit_needs_no_network(tmp_path, monkey
     assert fetch("timm/vit", file.name) == file
     with pytest.raises(QuadratError, match=r"no route\nCheck the name and the connection"):
         fetch("timm/other", file.name)
+
+
+def test_a_fetched_folder_needs_nothing_else_even_when_moved(cuts, small, tmp_path):
+    backbone = shutil.copytree(small["backbone"], tmp_path / "backbone")
+    model = quadrat.train("biomass", cuts, set=small | {"backbone": str(backbone)}, device="cpu")
+    expected = model.predict(cuts)["total_g"]
+    fetch_model(model, tmp_path / "fetched")
+    shutil.rmtree(backbone)
+    moved = (tmp_path / "fetched").rename(tmp_path / "moved")
+    empty = {"QUADRAT_CACHE": str(tmp_path / "cache"), "HF_HOME": str(tmp_path / "hub")}
+    printed = offline([["predict", cuts, "-m", moved, "--engine", "torch"]], **empty)
+    assert pd.read_csv(io.StringIO(printed))["total_g"].tolist() == pytest.approx(expected.tolist(), abs=0.1)

@@ -14,18 +14,19 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from quadrat.errors import QuadratError
+from quadrat.io import bundles
 from quadrat.io.files import PathLike, atomic, digest_of
 from quadrat.io.hub import fetch, is_repository
+from quadrat.io.model_tables import layout_of, read_model_table
 from quadrat.io.recipes import R
-from quadrat.io.results import unescaped, write
-from quadrat.messages import log
+from quadrat.io.results import to_csv
 from quadrat.version import __version__
 
 FORMAT_VERSION = 1
 BUILT_IN = Path(__file__).parent.parent / "models"
 MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
 OUT_OF_FOLD, TRAINING_LOG = TABLES = "out_of_fold.csv", "training_log.csv"
-_OWN_FILES = {MANIFEST, WEIGHTS, CARD, *TABLES, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_OWN_FILES = {MANIFEST, WEIGHTS, CARD, *TABLES, bundles.FOLDER, ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -106,22 +107,17 @@ def read_model(model: PathLike) -> StoredModel:
         if digest_of(folder / WEIGHTS) != description.pop("weights_sha256"):
             raise ValueError(f"{WEIGHTS} is not the file that was saved with {MANIFEST}")
         del description["quadrat_version"]
-        tables = {name: table for name in TABLES if (table := _optional_table(folder / name)) is not None}
+        layouts = dict(description.pop("table_layouts", {}))
+        tables = {}
+        for name in TABLES:
+            if (table := read_model_table(folder / name, layouts.get(name))) is not None:
+                tables[name] = table
+        bundles.note_backbones(folder)
         return StoredModel(folder, description.pop("task"), description, load_file(folder / WEIGHTS), tables)
     except KeyError as error:
         raise QuadratError(f"{model} is not a Quadrat model: {MANIFEST} lacks {error}.") from None
     except (OSError, ValueError, TypeError, RecursionError, SafetensorError) as error:
         raise QuadratError(f"{model} is damaged: {error}") from None
-
-
-def _optional_table(path: Path) -> pd.DataFrame | None:
-    try:
-        return pd.read_csv(path, converters={"photo": unescaped, "split": unescaped})
-    except FileNotFoundError:
-        return None
-    except ValueError as error:
-        log.warning("%s cannot be read, and the model does without it: %s", path, error)
-        return None
 
 
 def as_safetensors(tensors: Tensors) -> bytes:
@@ -150,21 +146,30 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise QuadratError("A model cannot be saved as the current folder. Name a folder inside it.")
 
 
-def write_model(stored: StoredModel, card: str, overwrite: bool) -> None:
+def write_model(
+    stored: StoredModel, card: str, overwrite: bool, backbones: Mapping[str, Path] | None = None
+) -> None:
+    """`backbones` are weight files to put inside the folder, by their SHA-256."""
     check_destination(stored.folder, overwrite)
     with atomic(stored.folder) as scratch:
         scratch.mkdir()
         save_tensors(stored.tensors, scratch / WEIGHTS)
+        bundles.add_backbones(scratch, backbones or {})
+        layouts = {}
+        for name, table in stored.tables.items():
+            text = to_csv(table)
+            (scratch / name).write_text(text, "ascii" if text.isascii() else "utf-8-sig", newline="")
+            if (as_read := read_model_table(scratch / name)) is not None:
+                layouts[name] = layout_of(as_read)
         manifest = {
             "format_version": FORMAT_VERSION,
             "quadrat_version": __version__,
             "task": stored.task,
             "weights_sha256": digest_of(scratch / WEIGHTS),
+            "table_layouts": layouts,
             **stored.description,
         }
         (scratch / MANIFEST).write_text(
             json.dumps(manifest, indent=2, allow_nan=False) + "\n", encoding="utf-8"
         )
         (scratch / CARD).write_text(card, encoding="utf-8")
-        for name, table in stored.tables.items():
-            write(table, scratch / name)

@@ -1,14 +1,12 @@
-"""A timm vision transformer as a plain row of layers, which can be tapped, cut or shared anywhere."""
+"""A timm vision transformer as a list of layers, so that any layer's output can be read or reused."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import timm
 import torch
-from timm.models import Eva, VisionTransformer
 from torch import Tensor, nn
 
-from quadrat.errors import QuadratError
 from quadrat.vision.backbone_spec import Architecture, BackboneSpec
 from quadrat.vision.checkpoint import read_checkpoint
 
@@ -97,14 +95,12 @@ class Backbone(nn.Module):
         embedding = _Embedding(vit, normalised)
         with torch.no_grad():
             rope = embedding.positioned(torch.zeros(1, size, size, 3))[1]
-        per_block = rope is not None and getattr(vit, "rope_mixed", False)
-        self.layers = nn.ModuleList(
-            [embedding]
-            + [
-                _Block(block, rope[n] if rope is not None and per_block else rope)
-                for n, block in enumerate(blocks)
-            ]
-        )
+        has_rope_per_block = getattr(vit, "rope_mixed", False)
+        self.layers = nn.ModuleList([embedding])
+        for number, block in enumerate(blocks):
+            self.layers.append(
+                _Block(block, rope[number] if rope is not None and has_rope_per_block else rope)
+            )
 
 
 def _headless(shape: Architecture, weights: dict[str, Tensor], size: int) -> Any:
@@ -114,22 +110,3 @@ def _headless(shape: Architecture, weights: dict[str, Tensor], size: int) -> Any
     return timm.create_model(
         shape.name, pretrained=True, pretrained_cfg_overlay=source, pretrained_strict=True, **arguments
     ).eval()
-
-
-def measure(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """An architecture's sizes, found without making its weights."""
-    if not timm.is_model(name):
-        raise QuadratError(f"timm {timm.__version__} has no architecture '{name}'.")
-    headless: dict[str, Any] = arguments | {"num_classes": 0}
-    with torch.device("meta"):
-        vit: Any = timm.create_model(name, **headless)
-    if not isinstance(vit, VisionTransformer | Eva):
-        raise QuadratError(
-            f"Backbone '{name}' is not a plain vision transformer, as DINOv2, DINOv3 and EVA02 are."
-        )
-    return {
-        "patch": vit.patch_embed.patch_size[0],
-        "depth": len(vit.blocks),
-        "width": vit.embed_dim,
-        "parameters": sum(parameter.numel() for parameter in vit.parameters()),
-    }

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from quadrat.errors import QuadratError
+from quadrat.io.bundles import bundled_weights
 from quadrat.io.files import atomic, cache_root, digest_of, key_of
 from quadrat.io.hub import fetch
 from quadrat.io.recipes import Strict
@@ -66,14 +67,14 @@ class BackboneSpec(Strict):
 
     def weights(self) -> Path:
         """The weights file, downloaded if need be, and checked to be the one that was trained with."""
-        path = _weights_file(self.architecture, self.revision)
-        if digest_of(path) != self.sha256:
-            advice = " It is damaged: delete it, and it is downloaded again." * bool(
-                self.architecture.repository
-            )
-            shown = path.resolve() if self.architecture.repository else path
-            raise QuadratError(f"{shown} is not the backbone that this model was trained with.{advice}")
-        return path
+        bundled = bundled_weights(self.sha256, self.architecture.file)
+        path = bundled or _weights_file(self.architecture, self.revision)
+        if digest_of(path) == self.sha256:
+            return path
+        problem = "is not the backbone that this model was trained with."
+        if self.architecture.repository:
+            raise QuadratError(f"{path.resolve()} {problem} Delete it, and it is downloaded again.")
+        raise QuadratError(f"{path} {problem}")
 
 
 def resolve_backbone(name: str, approve: Callable[[Architecture], None] = lambda _: None) -> BackboneSpec:
@@ -103,7 +104,7 @@ def resolve_backbone(name: str, approve: Callable[[Architecture], None] = lambda
 
 def describe_backbone(name: str) -> Architecture:
     """Look a backbone up without downloading its weights."""
-    from quadrat.vision.backbone import measure
+    from quadrat.vision.backbone_sizes import sizes_of  # imports torch
 
     config, repository, folder = _find_config(name)
     try:
@@ -117,7 +118,7 @@ def describe_backbone(name: str) -> Architecture:
             licence=pretrained.get("license") or "not stated",
             repository=repository,
             folder=folder,
-            **measure(architecture, arguments),
+            **sizes_of(architecture, arguments),
         )
     except KeyError as error:
         raise QuadratError(f"Backbone '{name}' is not a timm model: its {_CONFIG} lacks {error}.") from None

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from quadrat.errors import QuadratError
 
-_NESTS = ("state_dict_ema", "model_ema", "state_dict", "model")  # in timm's order of preference
+_WEIGHTS_KEYS = ("state_dict_ema", "model_ema", "state_dict", "model")  # in timm's order of preference
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 if path.suffix == ".safetensors"
                 else torch.load(path, "cpu", weights_only=True)
             )
-        weights = clean_state_dict(next((saved[nest] for nest in _NESTS if saved.get(nest)), saved))
+        nested = [saved[key] for key in _WEIGHTS_KEYS if saved.get(key)]
+        weights = clean_state_dict(nested[0] if nested else saved)
         arguments = vars(saved.get("args", Namespace()))
         if "arch" in saved:
             arguments = {"model": saved["arch"]} | arguments
