@@ -3,26 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from PIL import Image
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw
 
 from quadrat.errors import PhotoError
 
 Point = tuple[float, float]
 
-# How far a frame's long side over its short one may be off: seen from above, and from a steep slant.
-_LEAST_SLACK, _MOST_SLACK = 1.2, 1.5
-_OVERHANG = 0.02  # of the photo's side, by which a corner may lie outside it
+_UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+_OVERHANG = 0.05  # of the photo's side, by which a corner may lie outside it
 _SMALLEST = 32  # pixels
+_LINE_COLOUR = "#ff2bd6"  # which no sward has
 
 
 @dataclass(frozen=True)
 class Outline:
-    corners: tuple[Point, ...]  # clockwise, in pixels of the upright photo
-    shape: float | None  # the frame's true long side over its short one
+    """Coordinates are in pixels of the upright photo, from its top left corner."""
+
+    corners: tuple[Point, ...]  # clockwise
+    shape: float | None = None  # the frame's true long side over its short one
 
     @classmethod
-    def of(cls, corners: Sequence[Point], shape: float | None) -> "Outline":
+    def of(cls, corners: Sequence[Point], shape: float | None = None) -> "Outline":
         """The corners may come in any order."""
         points = np.array(corners, float)
         offsets = points - points.mean(axis=0)
@@ -33,42 +37,107 @@ class Outline:
             raise ValueError("these are not the four corners of a frame")
         if np.hypot(*sides.T).min() < _SMALLEST:
             raise ValueError("corners are given in pixels, and these lie too close together")
-        return cls(tuple(map(tuple, points.tolist())), shape)
+        return cls(tuple((x, y) for x, y in points.tolist()), shape)
 
     @property
-    def _sides(self) -> np.ndarray:
-        """Top and bottom, then right and left."""
+    def _mean_sides(self) -> tuple[float, float]:
         points = np.array(self.corners)
-        return np.hypot(*(np.roll(points, -1, axis=0) - points).T).reshape(2, 2).T
+        top, right, bottom, left = np.hypot(*(np.roll(points, -1, axis=0) - points).T).tolist()
+        return (top + bottom) / 2, (left + right) / 2
 
     @property
     def fits(self) -> bool:
-        """Whether this could be the frame. A slant that shortens it also makes opposite sides unequal."""
-        sides, means = self._sides, self._sides.mean(axis=1)
-        slack = min(_MOST_SLACK, _LEAST_SLACK * np.max(sides.max(axis=1) / sides.min(axis=1)))
-        return not self.shape or bool(1 / slack <= means.max() / means.min() / self.shape <= slack)
+        """Whether this could be the frame."""
+        shape = max(self._mean_sides) / min(self._mean_sides)
+        return not self.shape or 1 / 1.3 <= shape / self.shape <= 1.32
 
     @property
     def size(self) -> tuple[int, int]:
-        """Of the straightened view: the frame's shape, unless the corners are too far from that."""
-        width, height = self._sides.mean(axis=1).tolist()
-        if self.shape and self.fits:
-            long = max(width, height)
-            width, height = (long, long / self.shape) if width >= height else (long / self.shape, long)
+        """Of the straightened view."""
+        width, height = self._mean_sides
+        if self.shape and width >= height:
+            height = width / self.shape
+        elif self.shape:
+            width = height / self.shape
         return round(width), round(height)
 
-    def check_inside(self, size: tuple[int, int]) -> None:
-        shares = np.array(self.corners) / size
-        if shares.min() < -_OVERHANG or shares.max() > 1 + _OVERHANG:
-            raise PhotoError(f"a corner lies outside the photo, which is {size[0]}×{size[1]} px")
+    @property
+    def area(self) -> float:
+        return float(cv2.contourArea(np.array(self.corners, np.float32)))
 
-    def straightened(self, image: Image.Image, scale: float) -> Image.Image:
-        """`image` is the photo at `scale` times its size."""
+    @property
+    def perspective(self) -> np.ndarray:
+        """The homography from a unit square to the photo."""
+        return cv2.getPerspectiveTransform(_UNIT_SQUARE, np.array(self.corners, np.float32))
+
+    def lies_inside(self, photo_size: tuple[int, int]) -> bool:
+        shares = np.array(self.corners) / photo_size
+        return bool(shares.min() >= -_OVERHANG and shares.max() <= 1 + _OVERHANG)
+
+    def check_inside(self, photo_size: tuple[int, int]) -> None:
+        if not self.lies_inside(photo_size):
+            raise PhotoError(f"a corner lies outside the photo, which is {photo_size[0]}×{photo_size[1]} px")
+
+    def to_photo(self, points: ArrayLike) -> np.ndarray:
+        """Points (..., xy) of the straightened view, in the photo."""
+        return _moved(np.divide(points, self.size), self.perspective)
+
+    def to_view(self, points: ArrayLike) -> np.ndarray:
+        """Points (..., xy) of the photo, in the straightened view."""
+        return _moved(points, np.linalg.inv(self.perspective)) * self.size
+
+    def contains(self, points: ArrayLike) -> np.ndarray:
+        in_view = self.to_view(points)
+        return np.all((in_view >= 0) & (in_view <= self.size), axis=-1)
+
+    # Below, `scale` is the size of the picture at hand over the photo's own.
+
+    def straightened(self, image: Image.Image, scale: float = 1.0) -> Image.Image:
+        """The straight-down view of a photo."""
+        return Image.fromarray(self._straightened(np.asarray(image), scale, cv2.INTER_CUBIC))
+
+    def straightened_mask(self, mask: np.ndarray, scale: float = 1.0) -> np.ndarray:
+        """The same for a photo's class ids, which are never blended."""
+        return self._straightened(mask, scale, cv2.INTER_NEAREST)
+
+    def laid_back(self, view: np.ndarray, onto: np.ndarray, scale: float = 1.0) -> np.ndarray:
+        """A copy of `onto`, with a map of the straightened view, of any size, laid inside the frame."""
+        size = (onto.shape[1], onto.shape[0])
+        warp = self._between_pixels((view.shape[1], view.shape[0]), scale)
+        laid = cv2.warpPerspective(view, warp, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.copyTo(laid, self.mask(size, scale).view(np.uint8), onto.copy())
+
+    def mask(self, size: tuple[int, int], scale: float = 1.0) -> np.ndarray:
+        """(height, width), True inside the frame."""
+        sixteenths = np.round((np.array(self.corners) * scale - 0.5) * 16).astype(np.int32)
+        return cv2.fillConvexPoly(np.zeros(size[::-1], np.uint8), sixteenths, 1, shift=4).view(bool)
+
+    def drawn_on(self, image: Image.Image, scale: float = 1.0) -> Image.Image:
+        """A copy of the photo that shows the outline."""
+        image = image.convert("RGB")
+        corners = [(x * scale, y * scale) for x, y in self.corners]
+        width = max(2, round(max(image.size) / 250))
+        ImageDraw.Draw(image).line([*corners, *corners[:2]], _LINE_COLOUR, width, joint="curve")
+        return image
+
+    def _straightened(self, pixels: np.ndarray, scale: float, interpolation: int) -> np.ndarray:
         width, height = (max(1, round(side * scale)) for side in self.size)
-        rows, targets = [], np.array(self.corners) * scale
-        for (x, y), (u, v) in zip([(0, 0), (width, 0), (width, height), (0, height)], targets, strict=True):
-            rows += [[x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y]]
-        perspective = np.linalg.solve(np.array(rows), targets.ravel()).tolist()
-        return image.transform(
-            (width, height), Image.Transform.PERSPECTIVE, perspective, Image.Resampling.BICUBIC
+        return cv2.warpPerspective(
+            pixels,
+            self._between_pixels((width, height), scale),
+            (width, height),
+            flags=interpolation | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REFLECT,
         )
+
+    def _between_pixels(self, view_size: tuple[int, int], scale: float) -> np.ndarray:
+        """From a view to the photo, as OpenCV counts: from the centre of the first pixel."""
+        view_corners = _UNIT_SQUARE * np.array(view_size, np.float32)
+        return cv2.getPerspectiveTransform(
+            view_corners - 0.5, np.array(self.corners, np.float32) * scale - 0.5
+        )
+
+
+def _moved(points: ArrayLike, homography: np.ndarray) -> np.ndarray:
+    moved = np.asarray(points, float) @ homography[:, :2].T + homography[:, 2]
+    return moved[..., :2] / moved[..., 2:]

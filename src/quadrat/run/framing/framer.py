@@ -1,0 +1,151 @@
+"""Settles one photo's framing, and decodes the photo once for the frame finder and the model."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from PIL import Image
+
+from quadrat.errors import PhotoError
+from quadrat.io.outline import Outline
+from quadrat.io.photo import Photo, read_photo
+from quadrat.io.scene import is_mosaic
+from quadrat.messages import progress
+from quadrat.run.framing.crops import is_crop
+from quadrat.run.framing.kinds import FramedEntry, Framing, Kind
+from quadrat.run.framing.lens import ground_cm, proportions
+from quadrat.run.sources import Entry
+from quadrat.run.threads import read_ahead
+from quadrat.vision.engines import Runtime
+from quadrat.vision.frames.finder import FrameFinder
+from quadrat.vision.tiling import fits_shape, shape_of
+
+_FRAMELESS = (Kind.CROPPED, Kind.CAMERA_HEIGHT, Kind.WHOLE_PHOTO)
+_SLIVER = 0.1  # of a crop, that the edges of its own frame may take up
+
+
+class Shot:
+    """A photo on its way to a model. It keeps what has been decoded."""
+
+    def __init__(self, whole: Photo) -> None:
+        self.whole = whole
+        self.outline: Outline | None = None
+        self.framing: Framing | None = None
+        self._decoded: dict[int, Image.Image] = {}
+
+    @property
+    def photo(self) -> Photo:
+        """What is measured: the inside of the frame, if there is one."""
+        return (
+            replace(self.whole, size=self.outline.size, outline=self.outline) if self.outline else self.whole
+        )
+
+    def pixels(self, reduction: int = 1) -> Image.Image:
+        """Of `photo`."""
+        if not self.outline:
+            return self._whole_pixels(reduction)
+        image = self._whole_pixels(min(reduction, self._usual_reduction))
+        if reduction > self._usual_reduction:
+            image = image.reduce(reduction // self._usual_reduction)
+        return self.outline.straightened(image, max(image.size) / max(self.whole.size))
+
+    def overview(self) -> Image.Image:
+        """The whole photo, for the frame finder."""
+        return self._whole_pixels(self._usual_reduction)
+
+    @property
+    def _usual_reduction(self) -> int:
+        """The one that a model most often asks for next."""
+        megapixels = self.whole.size[0] * self.whole.size[1] / 1e6
+        return 1 if megapixels < 1.95 else 2 if megapixels < 30 else 4
+
+    def _whole_pixels(self, reduction: int) -> Image.Image:
+        if reduction not in self._decoded:
+            self._decoded[reduction] = self.whole.pixels(reduction)
+        return self._decoded[reduction]
+
+
+class Framer:
+    """Threads may share one."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._finder = FrameFinder(runtime)
+
+    def open(self, source: Entry | Photo) -> Shot:
+        """The photo, with its framing if it is a `FramedEntry`. Raises `PhotoError`."""
+        shot = Shot(read_photo(source.path))
+        shot.outline = source.outline
+        if source.outline:
+            source.outline.check_inside(shot.whole.size)
+        if isinstance(source, FramedEntry):
+            shot.framing = source.framing or self._framing(source, shot)
+            shot.outline = shot.framing.outline
+        return shot
+
+    def settle(self, entry: FramedEntry) -> FramedEntry:
+        """With its `framing` and `outline`. A mosaic or an unreadable photo comes back as it was."""
+        with suppress(PhotoError):
+            if not is_mosaic(entry.path):
+                shot = self.open(entry)
+                return replace(entry, outline=shot.outline, framing=shot.framing)
+        return entry
+
+    def settle_all(self, entries: Sequence[FramedEntry]) -> list[FramedEntry]:
+        return list(progress(read_ahead(self.settle, entries), len(entries), "Finding frames"))
+
+    def _framing(self, entry: FramedEntry, shot: Shot) -> Framing:
+        photo = shot.whole
+        if entry.outline:
+            return _in_frame(Kind.CORNERS, entry.outline, photo, entry.frame_cm)
+        if entry.stated == Kind.CROPPED:
+            return _cropped(photo, entry.frame_cm)
+        may_be_crop = entry.needs_scale and entry.stated not in _FRAMELESS and _is_crop_of_frame(photo, entry)
+        if entry.stated not in _FRAMELESS and (found := self._finder.find(photo, shot.overview)):
+            is_sliver = found.area > (1 - _SLIVER) * photo.size[0] * photo.size[1]
+            if not (may_be_crop and is_sliver):
+                return _in_frame(Kind.FOUND, found, photo, entry.frame_cm)
+        height = entry.camera_height_cm
+        if height and (ground := ground_cm(photo, height)):
+            return Framing(Kind.CAMERA_HEIGHT, ground_cm=ground, camera_height_cm=height)
+        if height:
+            doubt = "no frame was found, and the camera's height is of no use without a focal length in EXIF"
+            return Framing(Kind.UNKNOWN if entry.needs_scale else Kind.WHOLE_PHOTO, doubt=doubt)
+        if may_be_crop:
+            return _cropped(photo, entry.frame_cm)
+        if entry.needs_scale:
+            return Framing(
+                Kind.UNKNOWN, doubt="no frame was found; give its corners, --camera-height or --cropped"
+            )
+        return Framing(Kind.WHOLE_PHOTO)
+
+
+def _is_crop_of_frame(photo: Photo, entry: FramedEntry) -> bool:
+    frame_cm = entry.frame_cm
+    return is_crop(photo) and (not frame_cm or fits_shape(photo.size, frame_cm[0] / frame_cm[1]))
+
+
+def _in_frame(kind: Kind, outline: Outline, photo: Photo, frame_cm: Sequence[float] | None) -> Framing:
+    seen = proportions(outline, photo)
+    if frame_cm and seen.allow(frame_cm[0] / frame_cm[1]):
+        outline = replace(outline, shape=frame_cm[0] / frame_cm[1])
+        return Framing(kind, outline, _laid_as(outline.size, frame_cm))
+    doubt = _other_frame("frame in the photo", seen.likeliest, frame_cm) if frame_cm else None
+    return Framing(kind, replace(outline, shape=round(seen.likeliest, 3)), doubt=doubt)
+
+
+def _cropped(photo: Photo, frame_cm: Sequence[float] | None) -> Framing:
+    if not frame_cm:
+        return Framing(Kind.CROPPED)
+    if fits_shape(photo.size, frame_cm[0] / frame_cm[1]):
+        return Framing(Kind.CROPPED, ground_cm=_laid_as(photo.size, frame_cm))
+    return Framing(Kind.CROPPED, doubt=_other_frame("crop", shape_of(photo.size), frame_cm))
+
+
+def _laid_as(size: tuple[int, int], frame_cm: Sequence[float]) -> tuple[float, float]:
+    long, short = frame_cm
+    return (long, short) if size[0] >= size[1] else (short, long)
+
+
+def _other_frame(subject: str, shape: float, frame_cm: Sequence[float]) -> str:
+    seen = "square" if shape < 1.1 else f"{shape:.1f} times as long as it is wide"
+    return f"the {subject} is {seen}, not {frame_cm[0]:g}×{frame_cm[1]:g} cm; give its size with --frame"

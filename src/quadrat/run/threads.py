@@ -1,0 +1,23 @@
+"""Work on photos in the background, in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_READERS = min(os.cpu_count() or 1, 16)
+
+
+def read_ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map` on threads, a bounded way ahead of the consumer."""
+    with ThreadPoolExecutor(_READERS) as pool:
+        started: deque[Future[U]] = deque()
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > _READERS:
+                yield started.popleft().result()
+        yield from (future.result() for future in started)
