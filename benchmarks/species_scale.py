@@ -11,13 +11,15 @@ from common import DATA, print_machine, print_table, python
 
 from quadrat.io.photo import Photo
 from quadrat.run.pipeline import Measured
+from quadrat.run.sources import Entry
+from quadrat.species.adaptation.self_training import self_train
 from quadrat.species.data.plots import from_name
+from quadrat.species.lists import context_of
 from quadrat.species.methods.head import Head, Scorer
-from quadrat.species.methods.self_training import self_train
 from quadrat.species.priors import scores as priors
 from quadrat.species.priors.selection import select
 from quadrat.species.recipe import load_recipe
-from quadrat.species.survey import survey
+from quadrat.species.survey import take_survey
 
 TILES, SPECIES, WIDTH = 91, 7806, 768
 
@@ -41,12 +43,11 @@ def work() -> None:
 
     started = time.perf_counter()
     photos = (Photo(Path(name), name, (1, 1), None, None) for name in names)
-    found = survey(
-        (Measured(photo, [rows(n)]) for n, photo in enumerate(photos)), len(names), scorer, thresholds
-    )
+    results = (Measured(photo, [rows(n)]) for n, photo in enumerate(photos))
+    found = take_survey([Entry(name, Path(name)) for name in names], results, scorer, thresholds)
     print(f"scoring,{time.perf_counter() - started:.0f}")
     started = time.perf_counter()
-    context = found.context([from_name(name) for name in names], recipe.clusters)
+    context = context_of(found, [from_name(name) for name in names], recipe.clusters)
     adjusted = priors.adjust(
         found.scores, select(found.scores, thresholds, 15), context, found.scores > 1e-3, recipe
     )

@@ -11,8 +11,8 @@ from PIL import Image
 
 import quadrat
 from quadrat import QuadratError
+from quadrat.species.adaptation.self_training import self_train
 from quadrat.species.methods.head import Head, Scorer
-from quadrat.species.methods.self_training import self_train
 from quadrat.species.methods.tiles import Pyramid, Sheet
 from quadrat.species.recipe import load_recipe
 
@@ -20,7 +20,7 @@ POA, SALVIA, VIOLA = PLANTS
 
 
 def lists(results):
-    return [set(own.dropna()) for _, own in results.groupby("photo", sort=False)["species"]]
+    return [set(rows.dropna()) for _, rows in results.groupby("photo", sort=False)["species"]]
 
 
 def truth_of(plots):
@@ -153,6 +153,15 @@ def test_checklist_and_occurrences_filter_and_say_so(species_model, plots, tmp_p
     assert len(results) == 2 + 3
 
 
+def test_evaluate_takes_a_checklist_but_no_option_without_effect(species_model, plots):
+    scores = quadrat.evaluate(plots, species_model, checklist=[POA, VIOLA])["species"]
+    assert [scores[name]["recall"] for name in PLANTS] == [1, 0, 1]
+    with pytest.raises(QuadratError, match="--checklist does not apply"):
+        quadrat.evaluate(plots, predictions=plots, checklist=[POA])
+    with pytest.raises(QuadratError, match="no photo has a position"):
+        species_model.predict(plots, occurrences=pd.DataFrame({"species": [POA], "lat": [1], "lon": [2]}))
+
+
 def test_evaluate_by_hand():
     truth = pd.DataFrame(
         {
@@ -228,9 +237,9 @@ def test_self_training_follows_a_shift_without_forgetting():
     def accuracies(**settings):
         recipe = load_recipe("multiscale", {"learning_rate": 0.05, "epochs": 15} | settings)
         plots = [(part, None) for part in np.split(tiles, 40)]
-        (own,) = self_train(Scorer([head], np.zeros(12)), None, lambda: plots, recipe, "cpu")
-        kept = own.probabilities(plants).argmax(1) == np.repeat(np.arange(12), 50)
-        return np.mean(own.probabilities(tiles[:, :-1]).argmax(1) == labels), kept[150:].mean()
+        (learned,) = self_train(Scorer([head], np.zeros(12)), None, lambda: plots, recipe, "cpu")
+        kept = learned.probabilities(plants).argmax(1) == np.repeat(np.arange(12), 50)
+        return np.mean(learned.probabilities(tiles[:, :-1]).argmax(1) == labels), kept[150:].mean()
 
     before, rehearsed, unrehearsed = accuracies(rounds=0), accuracies(), accuracies(plot_share=1.0)
     assert rehearsed[0] > before[0] + 0.02

@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.species.methods.classifier import BUILT_IN
+from quadrat.species.classifiers.sources import BUILT_IN
 
 WHOLE = {"scales": [1], "jpeg_quality": 0, "threshold": 0, "most_species": 5}
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from quadrat.species.data.names import Flora
 from quadrat.species.data.plots import Plot, from_name
 from quadrat.species.methods.head import log_odds
-from quadrat.species.priors.scores import adjust, context_of, named
+from quadrat.species.priors.scores import adjust, context_of, prior_names
 from quadrat.species.recipe import load_recipe
 
 ALL = {"consensus_boost": 10, "year_boost": 3, "cluster_prior": 3}
@@ -25,7 +25,7 @@ def test_consensus_by_hand():
     result = adjusted([[0.4, 0.4], [0.9, 0], [0, 0], [0, 0.9]], plots, {"consensus_boost": 2})
     odds = 0.4 / 0.6 * np.array([2, 1]) / ((0.4 * 2 + 0.4 + 1) / (0.4 + 0.4 + 1))
     assert result.scores[0] == pytest.approx(odds / (1 + odds))
-    assert named(result.changed_by[0, 0]) == "consensus"
+    assert prior_names(result.changed_by[0, 0]) == "consensus"
 
 
 def test_year_boost_uses_only_other_years_of_the_same_plot():
@@ -62,12 +62,12 @@ def test_priors_tip_but_never_invent_whatever_the_order(seed):
 
 
 def test_clusters_come_from_a_column_or_from_each_sites_photos():
-    looks = np.array([[1, 0], [1, 0.1], [0, 1], [0.1, 1], [0, 1], [1, 0]])
+    embeddings = np.array([[1, 0], [1, 0.1], [0, 1], [0.1, 1], [0, 1], [1, 0]])
     plots = [Plot(str(n), site) for n, site in enumerate("aaabbc")]
-    found = context_of(plots, list("uvwxyz"), looks, 2).clusters
+    found = context_of(plots, list("uvwxyz"), embeddings, 2).clusters
     assert pd.factorize(found)[0].tolist() == [0, 0, 0, 1, 1, 0]
     given = [Plot(str(n), cluster=cluster) for n, cluster in enumerate("xyxyxy")]
-    assert context_of(given, list("uvwxyz"), looks, 2).clusters.tolist() == [0, 1] * 3
+    assert context_of(given, list("uvwxyz"), embeddings, 2).clusters.tolist() == [0, 1] * 3
 
 
 def test_plantclef_names(data):

@@ -1,19 +1,21 @@
 """Scoring species lists against known ones."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
 from quadrat.io.table import TableSource
 from quadrat.messages import count, log
 from quadrat.run.sources import list_photos, match_photos
-from quadrat.species.data.names import Flora, listed
-from quadrat.species.data.plots import Plot, read_plots
-from quadrat.species.data.truth import read_lists, widened
-from quadrat.species.metrics import Scores, score
+from quadrat.species.data.names import Flora, name_list
+from quadrat.species.data.truth import SpeciesLists, read_lists, widened
+from quadrat.species.methods.head import Array
+from quadrat.species.metrics import Presence, Scores, score
 from quadrat.species.model import SpeciesModel
-from quadrat.species.priors import scores as priors
+from quadrat.task.options import EvaluateOptions
 from quadrat.task.scoring import Evaluated, seen_in_training, unscored_photos
 
 
@@ -22,56 +24,76 @@ class Evaluation(Scores, Evaluated):
     unknown_species: list[str] | None  # to the model, and so always missed
 
 
-def evaluate(truth: TableSource, source: SpeciesModel | TableSource) -> Evaluation:
-    lists = read_lists(truth)
-    groups, grouped_by = lists.groups()
-    scores: np.ndarray | None
-    unknown = seen = None
+@dataclass(frozen=True)
+class _Comparison:
+    """Arrays have a row for each photo of the truth."""
+
+    flora: Flora  # all the names on either side
+    present: Presence
+    listed: Presence
+    scores: Array | None
+    is_scored: NDArray[np.bool_]
+    unknown_species: list[str] | None = None
+    seen_in_training: int | None = None
+
+
+def evaluate(table: TableSource, source: SpeciesModel | TableSource, options: EvaluateOptions) -> Evaluation:
+    truth = read_lists(table)
+    groups, grouped_by = truth.groups()
     if isinstance(source, SpeciesModel):
-        flora = Flora(source.flora.names, source.flora.ids)
-        present, _ = lists.presence(flora)
-        if unknown := flora.names[len(source.flora.names) :]:
-            log.warning(
-                "The model does not know %s, which count as missed: %s",
-                count(len(unknown), "name"),
-                listed(unknown),
-            )
-        by_row = {entry.row: entry for entry in list_photos(truth)}
-        entries = [by_row[row] for row in lists.first_rows]
-        plots = read_plots(entries) if priors.are_on(source.record.recipe) else [Plot()] * len(entries)
-        found = source.survey(entries)
-        seen = seen_in_training(
-            source.data, [entry.path for entry in entries], found.statuses, lists.table.name
-        )
-        adjusted, named = source.lists(found, plots)
-        rows, scores = found.measured, adjusted.scores
+        compared = _with_model(truth, table, source, options)
     else:
-        predictions, flora = read_lists(source, scored=True), Flora()
-        named, scores = predictions.presence(flora)
-        present, _ = lists.presence(flora)
-        _check_comparable(lists.table.name, present, predictions.table.name, widened(named, flora), flora)
-        places = match_photos(lists.photos, predictions.photos)
-        rows, order = np.array([place is not None for place in places]), [place or 0 for place in places]
-        if not rows.any():
-            raise QuadratError(f"{predictions.table.name} has none of the photos in {lists.table.name}.")
-        named, scores = named[order], None if np.isnan(scores).any() else scores[order]
-    unscored = unscored_photos(lists.photos, rows.tolist())
-    ranked = None if scores is None else widened(scores, flora)[rows]
+        options.check("a table of predictions", accepted=())
+        compared = _with_table(truth, read_lists(source, scored=True))
+    rows, flora = compared.is_scored, compared.flora
+    scores = score(
+        truth=compared.present[rows],
+        listed=widened(compared.listed, flora)[rows],
+        scores=None if compared.scores is None else widened(compared.scores, flora)[rows],
+        names=flora.names,
+        groups=groups[rows],
+        grouped_by=grouped_by,
+    )
     return Evaluation(
-        **dict(
-            score(present[rows], widened(named, flora)[rows], ranked, flora.names, groups[rows], grouped_by)
-        ),
-        unscored=unscored,
-        unknown_species=unknown,
-        seen_in_training=seen,
+        **dict(scores),
+        unscored=unscored_photos(truth.photos, rows.tolist()),
+        unknown_species=compared.unknown_species,
+        seen_in_training=compared.seen_in_training,
     )
 
 
-def _check_comparable(truth: str, present: np.ndarray, source: str, named: np.ndarray, flora: Flora) -> None:
-    by_id = np.array([name.isdigit() for name in flora.names], bool)
-    kinds = [set(by_id[side.any(axis=0)]) for side in (present, named)]
-    if all(kinds) and not kinds[0] & kinds[1]:
+def _with_model(
+    truth: SpeciesLists, table: TableSource, model: SpeciesModel, options: EvaluateOptions
+) -> _Comparison:
+    flora = Flora(model.flora.names, model.flora.ids)
+    present, _ = truth.presence(flora)
+    if unknown := flora.names[len(model.flora.names) :]:
+        names = count(len(unknown), "name")
+        log.warning("The model does not know %s, which count as missed: %s", names, name_list(unknown))
+    by_row = {entry.row: entry for entry in list_photos(table)}
+    entries = [by_row[row] for row in truth.first_rows]
+    lists = model.list_species(entries, options.checklist, options.occurrences)
+    paths = [entry.path for entry in entries]
+    seen = seen_in_training(model.data, paths, lists.survey.statuses, truth.table.name)
+    return _Comparison(flora, present, lists.listed, lists.scores, lists.survey.measured, unknown, seen)
+
+
+def _with_table(truth: SpeciesLists, predictions: SpeciesLists) -> _Comparison:
+    flora = Flora()
+    listed, scores = predictions.presence(flora)
+    present, _ = truth.presence(flora)
+    is_id = np.array([name.isdigit() for name in flora.names], bool)
+    true_kinds, listed_kinds = (set(is_id[side.any(axis=0)]) for side in (present, widened(listed, flora)))
+    if true_kinds and listed_kinds and not true_kinds & listed_kinds:
         raise QuadratError(
-            f"One of {truth} and {source} has species ids, and the other names. "
+            f"One of {truth.table.name} and {predictions.table.name} has species ids, and the other names. "
             "Give the model with -m, or predictions in the long layout, which has both."
         )
+    places = match_photos(truth.photos, predictions.photos)
+    is_scored = np.array([place is not None for place in places])
+    if not is_scored.any():
+        raise QuadratError(f"{predictions.table.name} has none of the photos in {truth.table.name}.")
+    order = [place or 0 for place in places]
+    return _Comparison(
+        flora, present, listed[order], None if np.isnan(scores).any() else scores[order], is_scored
+    )

@@ -10,9 +10,8 @@ from quadrat.io.photo import Photo
 from quadrat.run.familiar import Familiar, quality_fault
 from quadrat.run.pipeline import Measured
 from quadrat.run.rows import OK
-from quadrat.species.data.plots import Plot
+from quadrat.run.sources import Entry
 from quadrat.species.methods.head import Array, Scorer
-from quadrat.species.priors.scores import Context, context_of
 from quadrat.species.priors.selection import Thresholds
 
 
@@ -20,55 +19,46 @@ from quadrat.species.priors.selection import Thresholds
 class Survey:
     """Arrays have a row per photo, which is zero for one that failed."""
 
+    entries: Sequence[Entry]
     photos: list[Photo | None]
     statuses: list[str]
     measured: NDArray[np.bool_]
-    scores: Array  # each species' best window's
-    best: NDArray[np.uint32]  # which window that is
+    scores: Array  # of each species' best window
+    best_window: NDArray[np.uint32]
     extent: NDArray[np.float16]  # the share of windows that reach the species' threshold
-    looks: Array  # mean features
-
-    def context(self, plots: Sequence[Plot], clusters: int) -> Context:
-        """Of the measured photos."""
-        known = [
-            (plots[place], photo) for place, photo in enumerate(self.photos) if photo and self.measured[place]
-        ]
-        digests = [photo.digest for _, photo in known]
-        return context_of(
-            [plot.completed(photo) for plot, photo in known], digests, self.looks[self.measured], clusters
-        )
+    embeddings: Array  # the mean of the windows' features
 
 
-def survey(
+def take_survey(
+    entries: Sequence[Entry],
     results: Iterable[Measured],
-    photos: int,
     scorer: Scorer,
     thresholds: Thresholds,
     familiar: Familiar | None = None,
 ) -> Survey:
-    shape = (photos, len(thresholds))
-    found = Survey(
-        [],
-        [],
-        np.zeros(photos, bool),
-        np.zeros(shape, np.float32),
-        np.zeros(shape, np.uint32),
-        np.zeros(shape, np.float16),
-        np.zeros((photos, len(scorer.heads[0].weight)), np.float32),
+    shape = (len(entries), len(thresholds))
+    survey = Survey(
+        entries=entries,
+        photos=[],
+        statuses=[],
+        measured=np.zeros(len(entries), bool),
+        scores=np.zeros(shape, np.float32),
+        best_window=np.zeros(shape, np.uint32),
+        extent=np.zeros(shape, np.float16),
+        embeddings=np.zeros((len(entries), len(scorer.heads[0].weight)), np.float32),
     )
     for place, result in enumerate(results):
-        found.photos.append(result.photo)
-        found.statuses.append(result.problem or OK)
-        if not result.problem:
-            rows = result.outputs[0]
-            doubt = (
-                familiar.doubt(rows[:, :-1], result.clarity) if familiar else quality_fault(result.clarity)
-            )
-            found.statuses[place] = doubt or OK
-            windows = scorer(rows)[:, : len(thresholds)]
-            found.measured[place] = True
-            found.scores[place] = windows.max(axis=0)
-            found.best[place] = windows.argmax(axis=0)
-            found.extent[place] = (windows >= thresholds).mean(axis=0)
-            found.looks[place] = rows[:, :-1].mean(axis=0, dtype=np.float32)
-    return found
+        survey.photos.append(result.photo)
+        if result.problem:
+            survey.statuses.append(result.problem)
+            continue
+        rows = result.outputs[0]
+        doubt = familiar.doubt(rows[:, :-1], result.clarity) if familiar else quality_fault(result.clarity)
+        survey.statuses.append(doubt or OK)
+        windows = scorer(rows)[:, : len(thresholds)]
+        survey.measured[place] = True
+        survey.scores[place] = windows.max(axis=0)
+        survey.best_window[place] = windows.argmax(axis=0)
+        survey.extent[place] = (windows >= thresholds).mean(axis=0)
+        survey.embeddings[place] = rows[:, :-1].mean(axis=0, dtype=np.float32)
+    return survey

@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 class SpeciesTask(Task[SpeciesModel]):
     name = "species"
     model_class = SpeciesModel
-    accepts: ClassVar = {PredictOptions: ("checklist", "occurrences"), AdaptOptions: ("labels",)}
+    accepts: ClassVar = {
+        PredictOptions: ("checklist", "occurrences"),
+        EvaluateOptions: ("checklist", "occurrences"),
+        AdaptOptions: ("labels",),
+    }
     formats = ("matrix", "darwin-core", "darwin-core-event", "submission")
     fixed_formats = formats
     outside_models: ClassVar = {"plantclef": "Pl@ntNet's 7,806 species. Downloaded on first use."}
@@ -33,14 +37,14 @@ class SpeciesTask(Task[SpeciesModel]):
     def train(self, data: Sequence[TableSource], options: TrainOptions, runtime: Runtime) -> SpeciesModel:
         from quadrat.species.training import train
 
-        return train(self.only(data), options.recipe, options.settings, options.folds, runtime)
+        return train(self.only(data), options, runtime)
 
     def evaluate(
         self, truth: TableSource, source: SpeciesModel | TableSource, options: EvaluateOptions
     ) -> Evaluated:
         from quadrat.species.evaluation import evaluate
 
-        return evaluate(truth, source)
+        return evaluate(truth, source, options)
 
     def score_sheet(self, scores: Mapping[str, Any]) -> ScoreSheet:
         from quadrat.species.evaluation import Evaluation
@@ -48,14 +52,14 @@ class SpeciesTask(Task[SpeciesModel]):
         return score_sheet(Evaluation(**scores))
 
     def adapt(self, data: Sequence[TableSource], model: SpeciesModel, options: AdaptOptions) -> SpeciesModel:
-        from quadrat.species.methods.adaptation import adapt
+        from quadrat.species.adaptation.adapting import adapt
 
-        return adapt(data[0] if len(data) == 1 else data, model, options.settings, options.labels)
+        return adapt(data[0] if len(data) == 1 else data, model, options)
 
     def network(self, model: SpeciesModel) -> "nn.Module":
-        from quadrat.species.outputs.export import whole_network
+        from quadrat.species.outputs.export import TileScorer
 
-        return whole_network(model)
+        return TileScorer(model)
 
     def export(self, model: SpeciesModel, path: Path) -> float:
         from quadrat.species.outputs.export import export
@@ -70,7 +74,8 @@ class SpeciesTask(Task[SpeciesModel]):
         return Match.UNLIKELY if predictions.find("species") else Match.NONE
 
     def import_model(self, name: PathLike, classes: PathLike | None) -> StoredModel | None:
-        from quadrat.species.methods.classifier import find_classifier, read_classifier
+        from quadrat.species.classifiers.loading import read_classifier
+        from quadrat.species.classifiers.sources import find_classifier
 
         source = find_classifier(name, classes)
         return read_classifier(source) if source else None

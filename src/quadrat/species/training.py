@@ -1,23 +1,20 @@
 """From photos of single plants to a validated model with a threshold for each species."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError
 from quadrat.io.card import DIGEST_LENGTH, TrainingData
-from quadrat.io.files import PathLike
 from quadrat.io.table import TableSource
-from quadrat.learn.folds import FoldOptions, Folds, Labels
+from quadrat.learn.folds import Folds, Labels
 from quadrat.learn.memory import check_inference_fits
 from quadrat.messages import count, log, progress
 from quadrat.run.familiar import Familiar, blank_and_noise
 from quadrat.run.pipeline import Pipeline
-from quadrat.species.data.names import listed
+from quadrat.species.data.names import name_list
 from quadrat.species.data.plants import Plants, plant_folds, read_plants
 from quadrat.species.methods.examples import Examples, collect
 from quadrat.species.methods.head import Array, Head, Rows, Scorer, fit_head
@@ -28,20 +25,15 @@ from quadrat.species.model import SpeciesModel
 from quadrat.species.priors.selection import Thresholds, compose_plots, select, tune
 from quadrat.species.recipe import Recipe, load_recipe
 from quadrat.species.record import ModelRecord, SpeciesLabels, Validation
+from quadrat.task.options import TrainOptions
 from quadrat.vision.backbone_spec import resolve_backbone
 from quadrat.vision.engines import Runtime, finest
 
 
-def train(
-    data: TableSource,
-    recipe_name: PathLike | None,
-    overrides: Mapping[str, Any],
-    options: FoldOptions,
-    runtime: Runtime,
-) -> SpeciesModel:
-    recipe = load_recipe(recipe_name, overrides)
+def train(data: TableSource, options: TrainOptions, runtime: Runtime) -> SpeciesModel:
+    recipe = load_recipe(options.recipe, options.settings)
     plants = read_plants(data)
-    folds = plant_folds(plants, options, recipe.folds, recipe.seed)
+    folds = plant_folds(plants, options.folds, recipe.folds, recipe.seed)
     log.info(
         "%s of %d species. Validating on %s.",
         count(len(plants.photos), "photo"),
@@ -54,7 +46,8 @@ def train(
     request = request_for(recipe, backbone, precision)
     examples = collect(plants, recipe, request, runtime)
     nothing = [
-        own.outputs[0][:, :-1] for own in Pipeline([request], runtime).run_tiles(blank_and_noise(request))
+        result.outputs[0][:, :-1]
+        for result in Pipeline([request], runtime).run_tiles(blank_and_noise(request))
     ]
 
     weights = Weights(
@@ -85,7 +78,7 @@ def train(
         record=record,
         weights=replace(weights, thresholds=thresholds),
         runtime=runtime,
-        out_of_fold=_table(plants, scores, labels, photos),
+        out_of_fold=_out_of_fold(plants, folds, scores, labels, photos),
     )
     return model.at_fastest_precision(
         [plants.photos[place] for place in np.argsort(plants.labels, kind="stable")]
@@ -96,7 +89,7 @@ def _unguarded(plants: Plants, examples: Examples) -> list[str]:
     names = [name for name, green in zip(plants.species, examples.green, strict=True) if not green]
     if plants.has_background or not names:
         return []
-    note = f"Bare ground may be taken for {listed(names)}, whose photos show no green. "
+    note = f"Bare ground may be taken for {name_list(names)}, whose photos show no green. "
     note += "Add a 'background' folder."
     log.warning("%s", note)
     return [note]
@@ -104,7 +97,7 @@ def _unguarded(plants: Plants, examples: Examples) -> list[str]:
 
 def _fit(examples: Examples, used: np.ndarray, recipe: Recipe) -> Head:
     features, classes = examples.rows[used, :-1], int(examples.labels.max()) + 1
-    return fit_head(features, examples.labels[used], examples.weights[used], classes, recipe.penalty)
+    return fit_head(features, examples.labels[used], examples.importance[used], classes, recipe.penalty)
 
 
 def _held_out(
@@ -139,6 +132,7 @@ def _validated(
     return thresholds, Validation(
         **dict(score(truth, select(plots, used, recipe.most_species), plots, names, one_group, "one group")),
         method=f"plots composed from held-out photos ({folds.method}), which also set the thresholds",
+        optimistic=True,
         accuracy=float(np.mean(scores[plants, : len(names)].argmax(axis=1) == labels[plants])),
     )
 
@@ -148,7 +142,7 @@ def _remembered(examples: Examples, recipe: Recipe) -> Memory | None:
         return None
     # A weighted sample without replacement.
     order = np.argsort(
-        np.random.default_rng(recipe.seed).exponential(size=len(examples.weights)) / examples.weights
+        np.random.default_rng(recipe.seed).exponential(size=len(examples.importance)) / examples.importance
     )
     kept = np.concatenate(
         [order[examples.labels[order] == label][: recipe.remembered] for label in np.unique(examples.labels)]
@@ -163,7 +157,7 @@ def _familiar(examples: Examples, folds: Folds, nothing: list[Rows]) -> Familiar
     return Familiar.learn(vectors, folds.groups[photos].tolist(), examples.clarities, nothing)
 
 
-def _table(plants: Plants, scores: Array, labels: Labels, photos: Labels) -> pd.DataFrame:
+def _out_of_fold(plants: Plants, folds: Folds, scores: Array, labels: Labels, photos: Labels) -> pd.DataFrame:
     """Each held-out plant's likeliest species, over its views."""
     shown = labels < len(plants.species)
     means = (
@@ -174,6 +168,7 @@ def _table(plants: Plants, scores: Array, labels: Labels, photos: Labels) -> pd.
     return pd.DataFrame(
         {
             "photo": [plants.entries[photo].name for photo in means.index],
+            "fold": next(iter(folds.splits.values()))[means.index],
             "species": means.idxmax(axis="columns").to_numpy(),
             "score": means.max(axis="columns").to_numpy(float).round(4),
             "input_species": [plants.species[label] for label in plants.labels[means.index]],

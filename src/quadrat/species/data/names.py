@@ -81,6 +81,6 @@ class Flora:
         )
 
 
-def listed(names: Sequence[str], most: int | None = _NAMES_SHOWN) -> str:
+def name_list(names: Sequence[str], most: int | None = _NAMES_SHOWN) -> str:
     extra = len(names) - len(names[:most])
     return "; ".join(names[:most]) + (f"; and {extra} more" if extra else "")

@@ -87,12 +87,12 @@ def _from_folder(folder: Path) -> tuple[list[Entry], list[str]]:
 
 def _from_table(source: TableSource) -> tuple[list[Entry], list[str]]:
     table = read_table(source)
-    key, own = table.column("species"), str(table.find(*PHOTO_COLUMNS))
-    for row, name, photo in table.text[[key, own]].itertuples():
+    key, photo_column = table.column("species"), str(table.find(*PHOTO_COLUMNS))
+    for row, name, photo in table.text[[key, photo_column]].itertuples():
         if not name or ";" in name:
             table.complain(row, key, "a training photo shows one species, or 'background'")
         if not table.path(photo).is_file():
-            table.complain(row, own, f"there is no file {table.path(photo)}")
+            table.complain(row, photo_column, f"there is no file {table.path(photo)}")
     table.check()
     entries = list_photos(source)
     return entries, [table.text[key][entry.row] for entry in entries]
@@ -100,7 +100,7 @@ def _from_table(source: TableSource) -> tuple[list[Entry], list[str]]:
 
 def _check_enough(plants: Plants) -> None:
     photos = Counter(plants.labels.tolist())
-    names = [*plants.species, *[BACKGROUND] * plants.has_background]
+    names = [*plants.species, BACKGROUND] if plants.has_background else plants.species
     if len(names) < 2:
         raise QuadratError(f"{plants.source} needs two species, or one species and a '{BACKGROUND}'.")
     if few := [
@@ -121,8 +121,10 @@ def plant_folds(plants: Plants, options: FoldOptions, folds: int, seed: int) -> 
         return plan_folds(table, [entry.row for entry in plants.entries], plants.photos, options, folds, seed)
     assigned = np.zeros(len(plants.labels), np.int64)
     for label in np.unique(plants.labels):
-        own = np.flatnonzero(plants.labels == label).tolist()
-        own.sort(key=lambda place: (plants.photos[place].taken or datetime.min, plants.entries[place].name))
-        assigned[own] = np.arange(len(own)) * min(folds, len(own)) // len(own)
+        members = np.flatnonzero(plants.labels == label).tolist()
+        members.sort(
+            key=lambda place: (plants.photos[place].taken or datetime.min, plants.entries[place].name)
+        )
+        assigned[members] = np.arange(len(members)) * min(folds, len(members)) // len(members)
     method = f"{assigned.max() + 1} folds, each a run of every species' photos in the order of time and name"
     return Folds({"folds": assigned}, assigned, method, optimistic=True)

@@ -11,7 +11,8 @@ from quadrat.io.cells import is_blank
 from quadrat.io.table import Table, TableSource, read_table
 from quadrat.learn.folds import Labels
 from quadrat.run.rows import is_measured
-from quadrat.run.sources import NAME_COLUMNS
+from quadrat.run.sources import NAME_COLUMNS, Entry
+from quadrat.run.visits import cell_of
 from quadrat.species.data.names import BACKGROUND, Flora
 from quadrat.species.data.plots import from_name
 from quadrat.species.metrics import Presence
@@ -28,6 +29,13 @@ PRESENCE_COLUMNS = (
     "abundance",
     "count",
 )
+
+
+def one_entry_a_photo(entries: list[Entry]) -> list[Entry]:
+    """A table of species lists may have a row for each photo and species."""
+    if any(cell_of(entry, *SPECIES_COLUMNS) for entry in entries):
+        return list({entry.path: entry for entry in entries}.values())
+    return entries
 
 
 def absences(table: Table) -> "pd.Series[bool]":
@@ -88,7 +96,7 @@ class SpeciesLists:
 def read_lists(source: TableSource, scored: bool = False) -> SpeciesLists:
     """Photos whose `status` says that they failed are left out: nothing is known of them."""
     table = read_table(source, NAME_COLUMNS)
-    own, key = str(table.find(*NAME_COLUMNS)), table.find(*SPECIES_COLUMNS)
+    photo_column, key = str(table.find(*NAME_COLUMNS)), table.find(*SPECIES_COLUMNS)
     if not key:
         raise QuadratError(f"{table.name} has no 'species' column.")
     text = table.text
@@ -99,12 +107,14 @@ def read_lists(source: TableSource, scored: bool = False) -> SpeciesLists:
         _status=text.get("status", "") if table.find("score") else "",
     )  # Quadrat's own, not the user's
     rows.loc[absences(table), key] = ""
-    rows[own] = rows[own].str.replace("\\", "/")
+    rows[photo_column] = rows[photo_column].str.replace("\\", "/")
     places: dict[str, int] = {}
     first_rows, sightings = [], []
-    for row, photo, cell, score, id, status in rows[[own, key, "_score", "_id", "_status"]].itertuples():
+    for row, photo, cell, score, id, status in rows[
+        [photo_column, key, "_score", "_id", "_status"]
+    ].itertuples():
         if not photo:
-            table.complain(row, own, "no photo is named")
+            table.complain(row, photo_column, "no photo is named")
         if status and not is_measured(status) and is_blank(cell):
             continue
         if photo not in places:

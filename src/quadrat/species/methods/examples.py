@@ -26,7 +26,7 @@ _GREEN_ENOUGH = 0.01
 class Examples:
     rows: Rows
     labels: Labels
-    weights: NDArray[np.float64]
+    importance: NDArray[np.float64]
     photos: Labels  # that each comes from
     views: Labels  # of those photos
     green: NDArray[np.bool_]  # of each species: whether its photos show green at all
@@ -63,10 +63,10 @@ def _views(
     )
     for pasted, result in zip(collages, results, strict=True):
         windows = result.outputs[0].reshape(sheet.windows, sheet.windows, -1)
-        for own in pasted:
+        for part in pasted:
             yield (
-                own.photo,
-                windows[own.top : own.top + own.side, own.left : own.left + own.side],
+                part.photo,
+                windows[part.top : part.top + part.side, part.left : part.left + part.side],
                 result.clarity,
             )
 
@@ -85,27 +85,32 @@ def _from_collages(
         rows = windows.reshape(len(distance), -1)
         green = rows[:, -1].astype(np.float64)
         if plants.labels[photo] == background:
-            weights = rng.uniform(0.99, 1, len(rows))
+            importance = rng.uniform(0.99, 1, len(rows))
         else:
-            weights = np.exp((distance.min() - distance) / 2 / recipe.focus**2) * (
+            importance = np.exp((distance.min() - distance) / 2 / recipe.focus**2) * (
                 np.minimum(green, 0.25) + 1e-4
             )
-        chosen = np.argsort(-weights, kind="stable")[:_WINDOWS_PER_VIEW]
-        chosen = chosen[weights[chosen] > 0.1 * weights.max()]
+        chosen = np.argsort(-importance, kind="stable")[:_WINDOWS_PER_VIEW]
+        chosen = chosen[importance[chosen] > 0.1 * importance.max()]
         bare = rng.permutation(np.setdiff1d(np.flatnonzero(green == 0), chosen))[:_BARE_PER_VIEW]
         # A large photo shows more of its plant than a small one.
         found.append(
-            (photo, rows[chosen], weights[chosen] / weights[chosen].sum() * len(rows) ** 0.25, rows[bare])
+            (
+                photo,
+                rows[chosen],
+                importance[chosen] / importance[chosen].sum() * len(rows) ** 0.25,
+                rows[bare],
+            )
         )
 
     of_views = plants.labels[[photo for photo, *_ in found]]
     is_green = _mostly_green(np.array([rows[:, -1].max() for _, rows, *_ in found]), of_views, background)
     parts = []
-    for view, ((photo, rows, weights, bare), label) in enumerate(zip(found, of_views, strict=True)):
-        parts.append((rows, label, weights, photo, view))
+    for view, ((photo, rows, importance, bare), label) in enumerate(zip(found, of_views, strict=True)):
+        parts.append((rows, label, importance, photo, view))
         if not plants.has_background and is_green[label] and len(bare):
             parts.append((bare, background, np.ones(len(bare)), photo, len(found) + view))
     sizes = [len(part[0]) for part in parts]
     labels, photos, views = (np.repeat([part[place] for part in parts], sizes) for place in (1, 3, 4))
-    rows, weights = (np.concatenate([part[place] for part in parts]) for place in (0, 2))
-    return Examples(rows, labels, weights, photos, views, is_green, clarities)
+    rows, importance = (np.concatenate([part[place] for part in parts]) for place in (0, 2))
+    return Examples(rows, labels, importance, photos, views, is_green, clarities)

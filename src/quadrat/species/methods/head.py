@@ -54,7 +54,7 @@ def probability(odds: NDArray[np.floating]) -> NDArray[np.float64]:
     return 1 / (1 + np.exp(-np.asarray(odds, np.float64)))
 
 
-def fit_head(features: Rows, labels: Labels, weights: Rows, classes: int, penalty: float) -> Head:
+def fit_head(features: Rows, labels: Labels, importance: Rows, classes: int, penalty: float) -> Head:
     """Logistic regression in which every class weighs the same. A class with no example is never chosen."""
     from sklearn.linear_model import LogisticRegression
 
@@ -64,7 +64,7 @@ def fit_head(features: Rows, labels: Labels, weights: Rows, classes: int, penalt
     spread = float(centred.std()) or 1.0
     centred /= spread
     present = np.unique(labels)
-    balanced = weights / np.bincount(labels, weights)[labels] / len(present)
+    balanced = importance / np.bincount(labels, importance)[labels] / len(present)
     weight, bias = np.zeros((len(mean), classes), np.float32), np.full(classes, -1e4, np.float32)
     bias[present] = 0
     if len(present) > 1:
@@ -72,7 +72,7 @@ def fit_head(features: Rows, labels: Labels, weights: Rows, classes: int, penalt
         strength = 2 * penalty * min(1, 4 / len(present))
         with warnings.catch_warnings(action="ignore"):  # the last digits need not converge
             fitted = LogisticRegression(C=1 / strength, max_iter=60, tol=1e-3).fit(centred, labels, balanced)
-        own = present[-len(fitted.coef_) :]  # for two classes, only the second's
-        weight[:, own] = fitted.coef_.T / spread
-        bias[own] = fitted.intercept_ - mean @ weight[:, own]
+        columns = present[-len(fitted.coef_) :]  # for two classes, only the second's
+        weight[:, columns] = fitted.coef_.T / spread
+        bias[columns] = fitted.intercept_ - mean @ weight[:, columns]
     return Head(weight, bias)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Size = tuple[int, int]
 
 
-class _PlotTiler(Strict):
+class _OneByOne(Strict):
     size: int
 
     @property
@@ -36,7 +36,14 @@ def _covering(size: Size, across: int) -> tuple[int, int]:
     return round(across * size[1] / min(size)), round(across * size[0] / min(size))
 
 
-class Pyramid(_PlotTiler):
+def _central_span(side: int, short_side: int, kept: int) -> tuple[float, float]:
+    """The pixels of one side that remain if the short side is resized to `kept`, and the centre cropped."""
+    resized = round(side * kept / short_side)
+    start = (resized - kept) // 2
+    return start * side / resized, min(side, (start + kept) * side / resized)
+
+
+class Pyramid(_OneByOne):
     """The published tiles: a grid at each scale."""
 
     scales: tuple[int, ...]
@@ -59,19 +66,12 @@ class Pyramid(_PlotTiler):
     def _at(self, image: Image.Image, scale: int) -> list[Image.Image]:
         rows, columns = (scale, scale) if self.centre_crop else _covering(image.size, scale)
         width, height = columns * self.size, rows * self.size
+        region: Box = (0, 0, *image.size)
         if self.centre_crop:
-            # The pixels that resizing the whole photo and then cropping would keep.
-            full = [round(side * width / min(image.size)) for side in image.size]
-            (left, right), (top, bottom) = (
-                (
-                    (whole - width) // 2 * side / whole,
-                    min(side, ((whole - width) // 2 + width) * side / whole),
-                )
-                for side, whole in zip(image.size, full, strict=True)
-            )
-        else:
-            left, top, right, bottom = 0, 0, *image.size
-        resized = image.resize((width, height), Image.Resampling.LANCZOS, (left, top, right, bottom))
+            left, right = _central_span(image.width, min(image.size), width)
+            top, bottom = _central_span(image.height, min(image.size), width)
+            region = (left, top, right, bottom)
+        resized = image.resize((width, height), Image.Resampling.LANCZOS, region)
         return [resized.crop(box) for box in grid((0, 0, width, height), rows, columns)]
 
     def _round_trip(self, tile: Image.Image) -> NDArray[np.uint8]:
@@ -81,7 +81,7 @@ class Pyramid(_PlotTiler):
         return np.asarray(Image.open(file))
 
 
-class Sheet(_PlotTiler):
+class Sheet(_OneByOne):
     """One grid over the whole photo, with `windows` × `windows` scored in each tile."""
 
     zoom: float
@@ -121,7 +121,10 @@ class Windows(Readout):
         return PatchWindows(backbone, self.patches) if self.patches else WholeTile(backbone)
 
 
-def tiler_for(recipe: Recipe, backbone: BackboneSpec) -> Pyramid | Sheet:
+PlotTiler = Pyramid | Sheet
+
+
+def tiler_for(recipe: Recipe, backbone: BackboneSpec) -> PlotTiler:
     shape = backbone.architecture
     if isinstance(recipe, DenseRecipe):
         windows = max(1, round(recipe.size / shape.patch / recipe.window))

@@ -56,7 +56,7 @@ class Weights:
     @classmethod
     def of(cls, tensors: Tensors) -> "Weights":
         heads = [Head(*pair) for pair in zip(tensors["weight"], tensors["bias"], strict=True)]
-        memory = Memory(**own) if (own := under("memory", tensors)) else None
+        memory = Memory(**arrays) if (arrays := under("memory", tensors)) else None
         return cls(
             heads,
             tensors["thresholds"],

@@ -1,7 +1,7 @@
 """A species model's card, and its scores in words."""
 
 from quadrat.io.card import CardText, ScoreSheet, figure, plain
-from quadrat.species.data.names import listed
+from quadrat.species.data.names import name_list
 from quadrat.species.metrics import Scores
 from quadrat.species.record import ModelRecord, Validation
 
@@ -23,9 +23,9 @@ def score_sheet(scores: Scores | None) -> ScoreSheet:
             headline += f" Before adapting: {scores.f1_before:.3f}."
     commonest = sorted(scores.species.items(), key=lambda item: -item[1].photos)
     rows = [["species", "plots", "precision", "recall", "F1", "average precision"]]
-    for name, own in commonest[:_ROWS_SHOWN]:
-        figures = (own.precision, own.recall, own.f1, own.average_precision)
-        rows.append([name, str(own.photos), *(figure(value, ".2f") for value in figures)])
+    for name, species in commonest[:_ROWS_SHOWN]:
+        figures = (species.precision, species.recall, species.f1, species.average_precision)
+        rows.append([name, str(species.photos), *(figure(value, ".2f") for value in figures)])
     if len(commonest) > _ROWS_SHOWN:
         rows.append([f"and {len(commonest) - _ROWS_SHOWN} rarer ones", *[""] * 5])
     return ScoreSheet(headline, rows, method)
@@ -35,7 +35,7 @@ def card_text(record: ModelRecord) -> CardText:
     names, backbone = record.labels.names, record.backbone.architecture
     return CardText(
         purpose=f"Lists which of {len(names)} species are in an overhead photo of a plot: "
-        f"{plain(listed(names))}.",
+        f"{plain(name_list(names))}.",
         about_data="",
         limits=["A plant of any other species may be listed as the nearest of these. Check the maps."],
         method=[

@@ -11,17 +11,17 @@ from quadrat.species.model import SpeciesModel
 from quadrat.vision.engines import Runtime
 from quadrat.vision.onnx import export_onnx, trial_tile
 
-_TOLERANCE = 0.01
+_LARGEST_GAP = 0.01
+_OF_BEST_SCORE = 0.05
 
 
-class _Whole(nn.Module):
+class TileScorer(nn.Module):
+    """The backbone and the head together."""
+
     def __init__(self, model: SpeciesModel) -> None:
         super().__init__()
-        self.network, self.scorer, self.species = (
-            model.request.graph.build(),
-            model.scorer,
-            len(model.flora.names),
-        )
+        self.network = model.request.graph.build()
+        self.scorer, self.species = model.scorer, len(model.flora.names)
 
     def forward(self, tile: Tensor) -> Tensor:
         rows = self.network(tile[None, None])[0][0].float()
@@ -31,10 +31,6 @@ class _Whole(nn.Module):
         ]
         scores = torch.stack(each).mean(0) * (rows[:, -1:] >= torch.tensor(self.scorer.least_green))
         return scores[:, : self.species]
-
-
-def whole_network(model: SpeciesModel) -> nn.Module:
-    return _Whole(model)
 
 
 def export(model: SpeciesModel, path: Path) -> float:
@@ -47,4 +43,8 @@ def export(model: SpeciesModel, path: Path) -> float:
         "thresholds": json.dumps(model.thresholds.tolist()),
         "card": model.card,
     }
-    return export_onnx(_Whole(model).eval(), {"tile": tile}, "scores", metadata, expected, _TOLERANCE, path)
+    # A synthetic tile may score near 0 for every species, and any graph would then meet a fixed bound.
+    tolerance = min(_LARGEST_GAP, _OF_BEST_SCORE * float(expected.max()))
+    return export_onnx(
+        TileScorer(model).eval(), {"tile": tile}, "scores", metadata, expected, tolerance, path
+    )

@@ -12,10 +12,11 @@ from quadrat.errors import QuadratError
 from quadrat.io.table import NoHeaderError, Table, TableSource, read_table, read_text
 from quadrat.messages import count, log
 from quadrat.run.visits import LATITUDE_COLUMNS, LONGITUDE_COLUMNS, read_positions
-from quadrat.species.data.names import Flora, listed
+from quadrat.species.data.names import Flora, name_list
 from quadrat.species.data.plots import Plot
 from quadrat.species.data.truth import PRESENCE_COLUMNS, absences
 from quadrat.species.metrics import Presence
+from quadrat.task.options import Checklist
 
 _NAME_COLUMNS = ("species", "scientificname", "scientific_name", "species_name", "taxon", "name")
 _COLUMNS = (*_NAME_COLUMNS, "species_id")
@@ -37,12 +38,15 @@ def _matched(names: Sequence[str], flora: Flora, source: object, most: int | Non
         raise QuadratError(f"{source} names none of the model's species (such as {flora.names[0]}).")
     if missing:
         log.warning(
-            "%s: the model does not know %s: %s", source, count(len(missing), "name"), listed(missing, most)
+            "%s: the model does not know %s: %s",
+            source,
+            count(len(missing), "name"),
+            name_list(missing, most),
         )
     return found
 
 
-def read_checklist(source: TableSource | Sequence[str], flora: Flora) -> NDArray[np.bool_]:
+def _read_checklist(source: Checklist, flora: Flora) -> NDArray[np.bool_]:
     """A table with a species column, a text file with a name on each line, or a list of names."""
     label = str(source) if isinstance(source, str | Path) else "the checklist"
     if isinstance(source, list | tuple | set):
@@ -80,6 +84,11 @@ class Occurrences:
         tree, chord = KDTree(self.points), 2 * np.sin(min(radius_km / _EARTH_KM, np.pi) / 2)
         allowed, unfiltered = np.ones((len(plots), len(self.unplaced)), bool), 0
         positions = pd.Series([plot.visit.position for plot in plots], dtype=object)
+        if positions.isna().all():
+            raise QuadratError(
+                "--occurrences has no effect, as no photo has a position. "
+                "Give the columns latitude and longitude, or use --checklist."
+            )
         for position, photos in positions.groupby(positions, sort=False).indices.items():
             if near := tree.query_ball_point(_on_sphere(np.array([position]))[0], chord):
                 allowed[photos] = self.unplaced | (
@@ -98,7 +107,7 @@ class Occurrences:
         return allowed
 
 
-def read_occurrences(source: TableSource, flora: Flora) -> Occurrences:
+def _read_occurrences(source: TableSource, flora: Flora) -> Occurrences:
     table = read_table(
         source, _COLUMNS, only=(*_COLUMNS, *PRESENCE_COLUMNS, *LATITUDE_COLUMNS, *LONGITUDE_COLUMNS)
     )
@@ -111,3 +120,23 @@ def read_occurrences(source: TableSource, flora: Flora) -> Occurrences:
     placed = ~np.isnan(positions).any(axis=1)
     unplaced = np.isin(np.arange(len(flora.names)), np.setdiff1d(species, species[placed]))
     return Occurrences(_on_sphere(positions[placed]), species[placed], unplaced)
+
+
+@dataclass(frozen=True)
+class Ranges:
+    checklist: NDArray[np.bool_] | None
+    occurrences: Occurrences | None
+
+    def allowed(self, plots: Sequence[Plot], radius_km: float) -> Presence | None:
+        """None if nothing limits the species."""
+        if self.occurrences is None:
+            return None if self.checklist is None else np.tile(self.checklist, (len(plots), 1))
+        near = self.occurrences.allowed(plots, radius_km)
+        return near if self.checklist is None else near & self.checklist
+
+
+def read_ranges(checklist: Checklist | None, occurrences: TableSource | None, flora: Flora) -> Ranges:
+    return Ranges(
+        None if checklist is None else _read_checklist(checklist, flora),
+        None if occurrences is None else _read_occurrences(occurrences, flora),
+    )

@@ -38,25 +38,25 @@ def are_on(priors: Priors) -> bool:
     return bool(priors.consensus_boost or priors.year_boost or priors.cluster_prior)
 
 
-def context_of(plots: Sequence[Plot], digests: Sequence[str], looks: Rows, clusters: int) -> Context:
-    """`looks` are the photos' mean features. A photo of no known plot is a plot of its own."""
+def context_of(plots: Sequence[Plot], digests: Sequence[str], embeddings: Rows, clusters: int) -> Context:
+    """A photo of no known plot is a plot of its own."""
     keys = [plot.key if plot.name else digest for plot, digest in zip(plots, digests, strict=True)]
     sites = codes([plot.site.casefold() or key for plot, key in zip(plots, keys, strict=True)])
     if any(plot.cluster for plot in plots):
         groups = codes([plot.cluster.casefold() or key for plot, key in zip(plots, keys, strict=True)])
     else:
-        groups = _clusters(looks, sites, clusters) if clusters else sites
+        groups = _clusters(embeddings, sites, clusters) if clusters else sites
     return Context(codes(keys), groups, np.array([plot.year or -1 for plot in plots]), codes(digests))
 
 
-def _clusters(looks: Rows, sites: Labels, wanted: int) -> Labels:
+def _clusters(embeddings: Rows, sites: Labels, wanted: int) -> Labels:
     """k-means on the photos, and then each site's commonest cluster."""
     from sklearn.cluster import KMeans
 
-    unit = unit_length(looks)
+    unit = unit_length(embeddings)
     distinct, places = np.unique(unit, axis=0, return_inverse=True)  # sorted, so the photos' order is moot
     found = KMeans(min(wanted, len(distinct)), n_init=4, random_state=0).fit_predict(distinct)[places]
-    return pd.Series(found).groupby(sites).transform(lambda own: own.mode().min()).to_numpy(np.int64)
+    return pd.Series(found).groupby(sites).transform(lambda site: site.mode().min()).to_numpy(np.int64)
 
 
 def _evidence(raw: Array, seen: Presence, context: Context) -> Iterator[tuple[int, Array]]:
@@ -69,14 +69,12 @@ def _evidence(raw: Array, seen: Presence, context: Context) -> Iterator[tuple[in
         members = np.unique(plots[context.clusters == cluster])
         sightings, means = in_plot[members].sum(axis=0), mean_in_plot[members].sum(axis=0, dtype=np.float64)
         for photo in np.flatnonzero(context.clusters == cluster):
-            shares, copies = (
-                np.zeros((3, raw.shape[1]), np.float32),
-                context.digests == context.digests[photo],
-            )
-            own = np.intersect1d(plots[copies], members)
-            if others := len(members) - len(own):
-                shares[0] = (sightings - in_plot[own].sum(axis=0)) / others
-                elsewhere = (means - mean_in_plot[own].sum(axis=0, dtype=np.float64)).clip(0)
+            shares = np.zeros((3, raw.shape[1]), np.float32)
+            copies = context.digests == context.digests[photo]
+            itself = np.intersect1d(plots[copies], members)
+            if others := len(members) - len(itself):
+                shares[0] = (sightings - in_plot[itself].sum(axis=0)) / others
+                elsewhere = (means - mean_in_plot[itself].sum(axis=0, dtype=np.float64)).clip(0)
                 shares[2] = elsewhere / max(elsewhere.max(), 1e-6)
             earlier = (plots == plots[photo]) & (years != years[photo]) & (years >= 0) & ~copies
             if years[photo] >= 0 and earlier.any():
@@ -102,16 +100,17 @@ def adjust(
         doubtful = np.flatnonzero((plain[photo] >= priors.prior_floor) & (plain[photo] > 0))
         if not len(doubtful):
             continue
-        own, factors = plain[photo, doubtful], 1 + strengths * shares[:, doubtful]
+        before = plain[photo, doubtful]
+        factors = 1 + strengths * shares[:, doubtful]
         # Relative to the photo's other species and to "nothing", so that a rich cluster does not lift all.
-        gains = np.log(factors) - np.log((factors @ own + 1) / (own.sum() + 1))[:, None]
+        gains = np.log(factors) - np.log((factors @ before + 1) / (before.sum() + 1))[:, None]
         total = gains.sum(axis=0).clip(-limit, limit)
         moved = np.abs(total) > _NOTICEABLE
-        scores[photo, doubtful[moved]] = probability(log_odds(own) + total)[moved]
+        scores[photo, doubtful[moved]] = probability(log_odds(before) + total)[moved]
         bits = (np.abs(gains) > _NOTICEABLE / 3).T @ (1 << np.arange(3))
         changed_by[photo, doubtful[moved]] = bits[moved]
     return Adjusted(scores, changed_by)
 
 
-def named(changed_by: int) -> str:
+def prior_names(changed_by: int) -> str:
     return ", ".join(name for bit, name in enumerate(NAMES) if changed_by >> bit & 1)

@@ -14,7 +14,7 @@ _NEAR_BEST = 0.005
 _COMPOSED_PLOTS = 2000
 _MOST_IN_A_PLOT = 5
 _BARE_PARTS = 12
-_TRUST = 5  # so many photos of a species give its own threshold as much say as the common one
+_TRUST = 5  # so many photos of a species give its threshold as much say as the common one
 
 
 def select(scores: Array, thresholds: Thresholds, most: int) -> Presence:
@@ -57,10 +57,8 @@ def compose_plots(scores: Array, labels: Labels, species: int, seed: int) -> tup
     members = [np.flatnonzero(labels == label) for label in range(species + 1)]
     known = [label for label in range(species) if len(members[label])]
     chance = min(0.4, _MOST_IN_A_PLOT / max(len(known), 1))
-    plots, truth = (
-        np.zeros((_COMPOSED_PLOTS, species), np.float32),
-        np.zeros((_COMPOSED_PLOTS, species), bool),
-    )
+    plots = np.zeros((_COMPOSED_PLOTS, species), np.float32)
+    truth = np.zeros(plots.shape, bool)
     truth[:, known] = rng.random((_COMPOSED_PLOTS, len(known))) < chance
     for plot, present in zip(plots, truth, strict=True):
         parts = [rng.choice(members[label], rng.choice([1, 2, 4, 8])) for label in np.flatnonzero(present)]
@@ -73,10 +71,7 @@ def compose_plots(scores: Array, labels: Labels, species: int, seed: int) -> tup
 
 def carried_over(thresholds: Thresholds, before: Array, after: Array) -> Thresholds:
     """Thresholds for a retrained head that list each species in as many of these plots as before."""
-    old, new, limits = (
-        log_odds(np.sort(before, axis=0)),
-        log_odds(np.sort(after, axis=0)),
-        log_odds(thresholds),
-    )
+    old, new = log_odds(np.sort(before, axis=0)), log_odds(np.sort(after, axis=0))
+    limits = log_odds(thresholds)
     shifts = [np.interp(limit, was, now - was) for limit, was, now in zip(limits, old.T, new.T, strict=True)]
     return probability(limits + shifts)

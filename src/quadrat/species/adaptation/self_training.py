@@ -24,7 +24,7 @@ _SURE_MARGIN = (2.0, 6.0)  # in log odds, by which a stand-in's own class leads
 
 
 @dataclass(frozen=True)
-class _Lessons:
+class _Examples:
     features: Rows
     labels: Labels
     teacher: Head | None = None  # if given, its probabilities are the labels
@@ -47,14 +47,14 @@ def self_train(
             "Round %d: learning from %s of %d classes.", number, count(len(tiles.labels), "tile"), classes
         )
         plants = (
-            _Lessons(memory.features, memory.labels) if memory else _stand_ins(original, tiles.features, rng)
+            _Examples(memory.features, memory.labels) if memory else _stand_ins(original, tiles.features, rng)
         )
         heads.append(_trained(scorer.heads[-1], plants, tiles, settings, rng, device))
         scorer = replace(scorer, heads=heads[-1:])
     return heads if settings.average_rounds and heads else list(scorer.heads)
 
 
-def _label(scorer: Scorer, plots: Plots, settings: SelfTraining, rng: np.random.Generator) -> _Lessons:
+def _label(scorer: Scorer, plots: Plots, settings: SelfTraining, rng: np.random.Generator) -> _Examples:
     features, labels, corrected = [], [], []
     for rows, present in plots():
         scores = scorer(rows)
@@ -69,43 +69,45 @@ def _label(scorer: Scorer, plots: Plots, settings: SelfTraining, rng: np.random.
             scores /= scores.sum(axis=1, keepdims=True).clip(
                 1e-30 if scorer.knows_background else _LEAST_LISTED
             )
-        own = scores.argmax(axis=1)
-        top = scores[np.arange(len(own)), own]
-        scores[np.arange(len(own)), own] = 0
+        chosen = scores.argmax(axis=1)
+        top = scores[np.arange(len(chosen)), chosen]
+        scores[np.arange(len(chosen)), chosen] = 0
         sure = (top > settings.top_above) & (scores.max(axis=1) < settings.second_below)
         if present is not None:
-            own[forced], sure[forced] = listed, True
+            chosen[forced], sure[forced] = listed, True
         kept = np.flatnonzero(sure)
         if len(kept) > _MOST_PER_PLOT:  # rare classes and corrected mistakes first
-            weights = 1 / np.bincount(own[kept])[own[kept]] + (own != guesses)[kept]
-            kept = rng.choice(kept, _MOST_PER_PLOT, replace=False, p=weights / weights.sum())
+            chances = 1 / np.bincount(chosen[kept])[chosen[kept]] + (chosen != guesses)[kept]
+            kept = rng.choice(kept, _MOST_PER_PLOT, replace=False, p=chances / chances.sum())
         features.append(rows[kept, :-1])
-        labels.append(own[kept])
-        corrected.append((own != guesses)[kept])
+        labels.append(chosen[kept])
+        corrected.append((chosen != guesses)[kept])
     teacher = scorer.heads[-1] if settings.soft_labels else None
-    return _Lessons(np.concatenate(features), np.concatenate(labels), teacher, np.concatenate(corrected))
+    return _Examples(np.concatenate(features), np.concatenate(labels), teacher, np.concatenate(corrected))
 
 
-def _stand_ins(head: Head, tiles: Rows, rng: np.random.Generator) -> _Lessons:
+def _stand_ins(head: Head, tiles: Rows, rng: np.random.Generator) -> _Examples:
     """Features that the head is sure of, for every class: a tile's, moved along that class's weights."""
     classes = len(head.bias)
     labels = np.resize(np.arange(classes), max(_STAND_INS // 8, min(_STAND_INS, 64 * classes), 2 * classes))
     directions = (head.weight - head.weight.mean(axis=1, keepdims=True)).T
     centre, parts = tiles.mean(axis=0, dtype=np.float32), []
-    for own in np.array_split(labels, -(-len(labels) // 1024)):
+    for batch in np.array_split(labels, -(-len(labels) // 1024)):
         # Halfway to the mean, so that the tile's own species does not dominate.
-        start = (tiles[rng.integers(len(tiles), size=len(own))] + centre) / 2
+        start = (tiles[rng.integers(len(tiles), size=len(batch))] + centre) / 2
         logits = start @ head.weight + head.bias
-        short = logits.max(axis=1) - logits[np.arange(len(own)), own] + rng.uniform(*_SURE_MARGIN, len(own))
-        steps = short / np.square(directions[own]).sum(axis=1).clip(1e-12)
-        parts.append((start + steps[:, None] * directions[own]).astype(np.float32))
-    return _Lessons(np.concatenate(parts), labels, head)
+        short = (
+            logits.max(axis=1) - logits[np.arange(len(batch)), batch] + rng.uniform(*_SURE_MARGIN, len(batch))
+        )
+        steps = short / np.square(directions[batch]).sum(axis=1).clip(1e-12)
+        parts.append((start + steps[:, None] * directions[batch]).astype(np.float32))
+    return _Examples(np.concatenate(parts), labels, head)
 
 
 def _trained(
     head: Head,
-    plants: _Lessons,
-    tiles: _Lessons,
+    plants: _Examples,
+    tiles: _Examples,
     settings: SelfTraining,
     rng: np.random.Generator,
     device: str,
@@ -121,25 +123,26 @@ def _trained(
     def tensor(values: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(values, device=device)
 
-    def loss(lessons: _Lessons, wanted: int) -> torch.Tensor:
-        drawn = rng.integers(len(lessons.labels), size=wanted)
-        features, labels = tensor(lessons.features[drawn]).float(), tensor(lessons.labels[drawn])
+    def loss(examples: _Examples, wanted: int) -> torch.Tensor:
+        drawn = rng.integers(len(examples.labels), size=wanted)
+        features, labels = tensor(examples.features[drawn]).float(), tensor(examples.labels[drawn])
         logits = torch.addmm(bias, features - tensor(centre), weight)
         each = cross_entropy(logits, labels, reduction="none")
-        if teacher := lessons.teacher:
+        if teacher := examples.teacher:
             soft = torch.addmm(tensor(teacher.bias), features, tensor(teacher.weight)).softmax(1)
             taught = cross_entropy(logits, soft, reduction="none")
             each = (
-                taught if lessons.corrected is None else each.where(tensor(lessons.corrected[drawn]), taught)
+                taught
+                if examples.corrected is None
+                else each.where(tensor(examples.corrected[drawn]), taught)
             )
         return each.sum()
 
     for _ in progress(range(steps), steps, "Training the head", "step"):
         from_plots = rng.binomial(settings.batch_size, settings.plot_share)
         optimiser.zero_grad()
-        (
-            (loss(tiles, from_plots) + loss(plants, settings.batch_size - from_plots)) / settings.batch_size
-        ).backward()
+        total = loss(tiles, from_plots) + loss(plants, settings.batch_size - from_plots)
+        (total / settings.batch_size).backward()
         optimiser.step()
         schedule.step()
     learned = weight.numpy(force=True)

@@ -16,7 +16,7 @@ from quadrat.io.card import TrainingData
 from quadrat.io.files import digest_of
 from quadrat.io.table import NoHeaderError, read_table, read_text
 from quadrat.messages import log
-from quadrat.species.methods.classifier import CLASS_FILES, CONFIG, NAMES_FILE, WEIGHT_FILES, Source
+from quadrat.species.classifiers.sources import CLASS_FILES, CONFIG, NAMES_FILE, WEIGHT_FILES, Source
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.weights import Weights
 from quadrat.species.model import SpeciesModel
@@ -116,10 +116,12 @@ def _network(
         raise QuadratError(f"{source.name}: timm {timm.__version__} has no architecture '{name}'.")
     try:
         with torch.device("meta"):
-            outline: Any = timm.create_model(
+            skeleton: Any = timm.create_model(
                 name, **dict[str, Any](loading_nothing(arguments), num_classes=2)
             )
-        last = next((key for key, layer in outline.named_modules() if layer is outline.get_classifier()), "")
+        last = next(
+            (key for key, layer in skeleton.named_modules() if layer is skeleton.get_classifier()), ""
+        )
         if f"{last}.weight" not in checkpoint.weights:
             raise QuadratError(
                 f"{source.name} is no classifier with one linear head. "
@@ -127,12 +129,11 @@ def _network(
             )
         arguments = arguments | {"num_classes": len(checkpoint.weights[f"{last}.weight"])}
         positions = checkpoint.weights.get("pos_embed")
-        if (
-            isinstance(outline, VisionTransformer) and positions is not None
-        ):  # they tell the size that it was trained at
-            extra = outline.pos_embed.shape[1] - outline.patch_embed.num_patches  # type: ignore[union-attr]
+        # The number of position embeddings tells the size that it was trained at.
+        if isinstance(skeleton, VisionTransformer) and positions is not None:
+            extra = skeleton.pos_embed.shape[1] - skeleton.patch_embed.num_patches  # type: ignore[union-attr]
             arguments["img_size"] = (
-                round((positions.shape[1] - extra) ** 0.5) * outline.patch_embed.patch_size[0]
+                round((positions.shape[1] - extra) ** 0.5) * skeleton.patch_embed.patch_size[0]
             )
         network = timm.create_model(name, **arguments)
         network.load_state_dict(checkpoint.weights)

@@ -1,18 +1,13 @@
-"""Any timm classifier as a species model: finding its files. It is converted once, and kept in the cache."""
+"""Finding a timm classifier's files: on the hub, in a folder, or beside a checkpoint."""
 
 import re
-import shutil
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike, cache_root, key_of
 from quadrat.io.hub import fetch_if_there, is_repository
-from quadrat.io.model_folder import MANIFEST, StoredModel, read_model
+from quadrat.io.model_folder import MANIFEST
 from quadrat.version import __version__
-from quadrat.vision.cache import mark_used
 
 BUILT_IN = {"plantclef": "PlantNet/vit_base_patch14_reg4_dinov2_lvd142m.pc24_all"}
 CONFIG = "config.json"
@@ -33,16 +28,16 @@ class Source:
 
     def first(self, *names: str) -> Path | None:
         """The first of these files that the repository or the folder has."""
-        find: Callable[[str], Path | None] = self._local
-        if repository := self.repository:
-            find = lambda name: fetch_if_there(repository, name)  # noqa: E731
-        return next(filter(None, map(find, names)), None)
+        return next(filter(None, map(self._find, names)), None)
+
+    def _find(self, name: str) -> Path | None:
+        return fetch_if_there(self.repository, name) if self.repository else self._local(name)
 
     def _local(self, name: str) -> Path | None:
         return path if self.folder and (path := self.folder / name).is_file() else None
 
     @property
-    def kept(self) -> Path:
+    def converted(self) -> Path:
         """Where the converted model lies. Changing any local file gives another place."""
         files = [
             *map(self._local, (CONFIG, NAMES_FILE, *WEIGHT_FILES, *CLASS_FILES)),
@@ -61,33 +56,19 @@ class Source:
 
 def find_classifier(model: PathLike, classes: PathLike | None) -> Source | None:
     """None if `model` is anything else."""
-    name, path, listed = str(model), Path(model), Path(classes) if classes else None
+    name, path, class_list = str(model), Path(model), Path(classes) if classes else None
     if (path / MANIFEST).exists():
         return None
     if isinstance(model, str) and name in BUILT_IN:
-        return Source(name, BUILT_IN[name], classes=listed)
+        return Source(name, BUILT_IN[name], classes=class_list)
     if path.is_file() and path.suffix.lower() in _CHECKPOINTS:
-        return Source(name, folder=path.resolve().parent, weights=path.resolve(), classes=listed)
+        return Source(name, folder=path.resolve().parent, weights=path.resolve(), classes=class_list)
     if path.is_dir():
-        source = Source(name, folder=path.resolve(), classes=listed)
+        source = Source(name, folder=path.resolve(), classes=class_list)
         return source if source.first(*WEIGHT_FILES) else None
     if isinstance(model, str) and re.fullmatch(_TIMM_NAME, name):
-        return Source(name, f"timm/{name}", classes=listed)
+        return Source(name, f"timm/{name}", classes=class_list)
     if isinstance(model, str) and is_repository(repository := name.removeprefix("hf-hub:")):
-        source = Source(name, repository, classes=listed)
-        return source if source.kept.exists() or not source.first(MANIFEST) else None
+        source = Source(name, repository, classes=class_list)
+        return source if source.converted.exists() or not source.first(MANIFEST) else None
     return None
-
-
-def read_classifier(source: Source) -> StoredModel:
-    with suppress(QuadratError):  # absent or damaged
-        mark_used(source.kept)
-        return read_model(source.kept)
-    from quadrat.species.methods.conversion import convert  # imports torch
-
-    converted = convert(source)
-    with suppress(QuadratError):  # another run that shares the cache was quicker
-        return read_model(source.kept)
-    shutil.rmtree(source.kept, ignore_errors=True)
-    converted.save(source.kept, overwrite=True)
-    return read_model(source.kept)

@@ -1,0 +1,1 @@
+"""Other people's timm classifiers, run as species models."""
