@@ -1,20 +1,44 @@
-"""Numbers and dates as people type them. A cell that could mean two things is never guessed."""
+"""The values in a table's cells, and numbers as people type them. One that could be two is never guessed."""
 
 import math
 import re
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
+from typing import Any
 
-from dateutil import parser
+import numpy as np
+import pandas as pd
+
+Cell = str | int | float | bool | date | datetime | None  # None is an empty cell
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."})
 _SPACES = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")  # 1 234 and 1'234
-_SHORT_YEAR = re.compile(r"([0-3]\d)[-.]?\d\d[-.]?(\d\d)")
-_OLD_YEAR = 14  # few field photos are older, so 24-03-05 may well be from 2024
-_YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?\d{2,4}\b")
+_NUMBER_AND_UNIT = re.compile(r"[-+−<>~]?[\d.,' ]*\d\.?([eE][-+]?\d+)?\s*(%|°|[a-zA-Z][a-zA-Z/ ]{0,7})?")
+_FORMULA = re.compile(r"(?![-+]?[\d.,]*$)[=+\-@\t\r]")
 
 
-Cell = str | int | float | bool | date | datetime | None  # None is an empty cell
+def to_cell(value: Any) -> Cell:
+    """A value from a file or a DataFrame as a plain Python one, of the same kind."""
+    if isinstance(value, str):
+        return unescaped(value.strip()) or None
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, pd.Timestamp):
+        return value.to_pydatetime(warn=False)
+    if isinstance(value, np.floating):
+        return float(str(value))  # a float32's 0.1 stays 0.1
+    if isinstance(value, np.integer | np.bool_):
+        value = value.item()
+    return value if isinstance(value, int | float | date) else str(value)
+
+
+def escaped(cell: Any) -> Any:
+    """With an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 def is_blank(cell: Cell) -> bool:
@@ -33,78 +57,65 @@ def as_text(cell: Cell) -> str:
 def looks_like_number(cell: Cell) -> bool:
     """A number, perhaps with a short unit after it."""
     if isinstance(cell, str):
-        return bool(
-            re.fullmatch(r"[-+−<>~]?[\d.,' ]*\d\.?([eE][-+]?\d+)?\s*(%|°|[a-zA-Z][a-zA-Z/ ]{0,7})?", cell)
-        )
+        return bool(_NUMBER_AND_UNIT.fullmatch(cell))
     return isinstance(cell, int | float) and not isinstance(cell, bool)
 
 
-def _read_number(cell: str, decimal: str) -> float | None:
+def _read_number(text: str, decimal: str) -> float | None:
     mark, thousands = (r"\.", ",") if decimal == "." else (",", r"\.")
-    cell = _SPACES.sub("", cell).replace("−", "-")
+    text = _SPACES.sub("", text).replace("−", "-")
     whole = rf"(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)"
-    if not re.fullmatch(rf"[-+]?({whole}({mark}\d*)?|{mark}\d+)([eE][-+]?\d{{1,2}})?", cell):
+    if not re.fullmatch(rf"[-+]?({whole}({mark}\d*)?|{mark}\d+)([eE][-+]?\d{{1,2}})?", text):
         return None
-    return float(re.sub(thousands, "", cell).replace(",", "."))
+    return float(re.sub(thousands, "", text).replace(",", "."))
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
+def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that these cells prove to be in use: 1,5 proves one and 1,500 does not."""
     marks = set()
-    for cell in cells:
-        fits = [mark for mark in ".," if _read_number(cell, mark) is not None]
+    for text in texts:
+        fits = [mark for mark in ".," if _read_number(text, mark) is not None]
         if len(fits) == 1:
             marks.update(fits)
     return marks
 
 
-def parse_number(cell: str, marks: set[str]) -> float:
-    """NaN for a blank. `marks` are the decimal marks known to be in use around the cell."""
+def parse_number(cell: Cell, marks: set[str]) -> float:
+    """NaN for a blank. Only text is parsed; `marks` are the decimal marks known to be in use around it."""
     if is_blank(cell):
         return math.nan
-    requests = {mark: value for mark in ".," if (value := _read_number(cell, mark)) is not None}
-    if not requests:
-        raise ValueError(f"'{cell}' is not a number")
-    values = set(requests.values())
+    if isinstance(cell, int | float) and not isinstance(cell, bool) and math.isfinite(cell):
+        return float(cell)
+    text = as_text(cell)
+    by_mark = {mark: value for mark in ".," if (value := _read_number(text, mark)) is not None}
+    if not by_mark and text.startswith("="):
+        raise ValueError(f"the formula '{text}' has no saved value: open the file in a spreadsheet and save it")
+    if not by_mark:
+        raise ValueError(f"'{text}' is not a number")
+    values = set(by_mark.values())
     if len(values) == 1:
         return values.pop()
     if len(marks) == 1:
-        return requests[next(iter(marks))]
+        return by_mark[next(iter(marks))]
     raise ValueError(
-        f"'{cell}' could be {min(values):g} or {max(values):g}: "
+        f"'{text}' could be {min(values):g} or {max(values):g}: "
         "leave out the thousands separator, or add a decimal place"
     )
 
 
-def day_orders(cells: Iterable[str]) -> set[bool]:
-    """What these cells prove about the order: True for day first (25/3/24), False for month first."""
-    pairs = [(int(match[1]), int(match[3])) for cell in cells if (match := _YEAR_LAST.match(cell))]
-    return {first > 12 for first, second in pairs if max(first, second) > 12}
-
-
-def parse_date(cell: str, orders: set[bool]) -> date | None:
-    """None for a blank. `orders` come from `day_orders` on the cell's column."""
+def parse_degrees(cell: Cell, sides: str) -> float:
+    """An angle such as -41.5, 41,5 S or 41°30'00"S. `sides` is "NS" or "EW". NaN for a blank."""
     if is_blank(cell):
-        return None
-    if re.fullmatch(r"[3-6]\d{4}(\.\d+)?", cell):  # a spreadsheet's day number
-        return date(1899, 12, 30) + timedelta(days=int(float(cell)))
-    if (short := _SHORT_YEAR.fullmatch(cell)) and int(short[1]) > _OLD_YEAR >= int(short[2]):
-        raise ValueError(f"'{cell}' could start or end with its year: write it as year-month-day, in full")
-    day_first = False
-    if match := _YEAR_LAST.match(cell):
-        known = day_orders([cell]) or ({True} if match[2] == "." else orders)
-        if len(known) != 1 and int(match[1]) != int(match[3]):
-            raise ValueError(f"'{cell}' could be day/month or month/day: write it as year-month-day")
-        day_first = True in known
-    text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", cell)  # as EXIF writes it
-    try:
-        # Two defaults, so that a missing day or year shows rather than being filled in.
-        dates = {
-            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
-        }
-    except (ValueError, OverflowError):
-        dates = set()
-    if len(dates) != 1:
-        raise ValueError(f"'{cell}' is not a date")
-    return dates.pop()
+        return math.nan
+    limit, part = 90 if sides == "NS" else 180, r"(\d+(?:\.\d+)?(?:E-\d+)?)"
+    text = as_text(cell).upper().replace(",", ".").replace("−", "-")  # no angle is in the thousands
+    match = re.fullmatch(
+        rf"([-+{sides}]?) ?{part}(?:[°º: ]+{part}(?:['′’: ]+{part})?)?[°º'′’\"″” ]*([{sides}]?)", text
+    )
+    if match:
+        parts = [float(number or 0) for number in match.group(2, 3, 4)]
+        degrees = parts[0] + parts[1] / 60 + parts[2] / 3600
+        if degrees <= limit and max(parts[1:]) < 60:
+            is_negative = {match[1], match[5]} & {"-", sides[1]}
+            return -degrees if is_negative else degrees
+    raise ValueError(f"'{as_text(cell)}' is not in decimal degrees, from -{limit} to {limit}")

@@ -1,35 +1,35 @@
 """Result tables to files. The extension picks the format, and text stays text in a spreadsheet."""
 
 import csv
+import io
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.files import PathLike, atomic
+from quadrat.io.cells import escaped, to_cell
+from quadrat.io.cells import unescaped as unescaped
+from quadrat.io.columns import Column, column_key
+from quadrat.io.files import PathLike
+from quadrat.io.headers import Body
+from quadrat.io.outputs import check_replaceable, new_output
+from quadrat.io.positions import read_positions
+from quadrat.io.shared_roles import LATITUDE, LONGITUDE, POSITION
+from quadrat.io.table import Table
 
 QUOTE_ALL = "quote_all"  # in a table's attrs, for a layout that demands it
 SHAPES = "shapes"  # in its attrs too: GeoJSON geometries by row, for rows that are not points
-_FORMULA = re.compile(r"(?![-+]?[\d.,]*$)[=+\-@\t\r]")
-
-
-def _inert(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def unescaped(cell: str) -> str:
-    """Undo the apostrophe that `to_csv` puts before text that a spreadsheet would run."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+_WIDEST_COLUMN = 420  # pixels
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    safe = table.rename(columns=_inert)
+    safe = table.rename(columns=escaped)
     for name in safe.select_dtypes(include=["object", "string"]):
-        safe[name] = safe[name].map(_inert)
+        safe[name] = safe[name].map(escaped)
     quoting: Any = csv.QUOTE_ALL if table.attrs.get(QUOTE_ALL) else csv.QUOTE_MINIMAL
     return safe.to_csv(index=False, lineterminator="\n", quoting=quoting)
 
@@ -41,18 +41,20 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    # Made in memory, so that a full disk fails one plain write rather than the library's temporary files.
+    workbook = io.BytesIO()
+    with pd.ExcelWriter(workbook, "xlsxwriter", engine_kwargs={"options": {"in_memory": True}}) as writer:
+        book: Any = writer.book
+        sheet = book.add_worksheet("Sheet1")
+        sheet.add_write_handler(str, _write_text)
+        table.to_excel(writer, sheet_name=sheet.name, index=False, freeze_panes=(1, 1))
+        sheet.autofit(_WIDEST_COLUMN)
+    path.write_bytes(workbook.getvalue())
 
-    with pd.ExcelWriter(path, engine="openpyxl") as writer:
-        legal = table.rename(columns=lambda name: ILLEGAL_CHARACTERS_RE.sub("", str(name)))
-        legal.replace(ILLEGAL_CHARACTERS_RE, "").to_excel(writer, index=False, freeze_panes=(1, 1))
-        sheet: Any = writer.book.active
-        for column in sheet.columns:
-            width = max(len(str(cell.value or "")) for cell in column)
-            sheet.column_dimensions[column[0].column_letter].width = min(width + 3, 60)
-            for cell in column:
-                if cell.data_type in ("f", "e"):
-                    cell.data_type = "s"
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
+    """Never as a formula or a link, whatever it looks like."""
+    return sheet.write_string(row, column, text, *style) if text else sheet.write_blank(row, column, None, *style)
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
@@ -60,23 +62,29 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
 
 
 def _write_geojson(table: pd.DataFrame, path: Path) -> None:
-    features = []
     shapes = table.attrs.get(SHAPES, {})
-    for label, row in zip(
-        table.index, json.loads(table.to_json(orient="records", date_format="iso")), strict=True
-    ):
-        place = {name.lower(): value for name, value in row.items()}
-        point = [place.get("longitude"), place.get("latitude")]
-        known = all(isinstance(value, int | float) for value in point)
-        geometry = (
-            json.loads(shapes[label])
-            if label in shapes
-            else {"type": "Point", "coordinates": point}
-            if known
-            else None
-        )
-        features.append({"type": "Feature", "geometry": geometry, "properties": row})
+    records = json.loads(table.to_json(orient="records", date_format="iso"))
+    features = []
+    for label, record, (latitude, longitude) in zip(table.index, records, _positions(table), strict=True):
+        geometry = None
+        if label in shapes:
+            geometry = json.loads(shapes[label])
+        elif np.isfinite(latitude + longitude):
+            geometry = {"type": "Point", "coordinates": [longitude, latitude]}
+        features.append({"type": "Feature", "geometry": geometry, "properties": record})
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+
+
+def _positions(results: pd.DataFrame) -> list[list[float]]:
+    columns = [
+        Column(column_key(str(header)), str(header), tuple(map(to_cell, cells)))
+        for header, cells in results.items()
+    ]
+    body = Body(list(range(2, len(results) + 2)), columns)
+    table = Table("the results", Path(), body, (POSITION, LATITUDE, LONGITUDE))
+    positions = read_positions(table)
+    table.check()
+    return [[np.nan, np.nan]] * len(results) if positions is None else list(positions.tolist())
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
@@ -95,9 +103,24 @@ def check_output(path: Path) -> None:
         raise QuadratError(f"{path} is a folder.")
 
 
-def write(table: pd.DataFrame, path: PathLike) -> None:
-    """Save a result table as .csv, .xlsx, .parquet or .geojson."""
+def write(table: pd.DataFrame, path: PathLike, overwrite: bool = False) -> None:
+    """Save a table of results. Text that a spreadsheet would run as a formula stays text.
+
+    Args:
+        table: What `predict` or `summarise` returned.
+        path: Ends in .csv, .xlsx, .parquet or .geojson.
+        overwrite: Allow replacing a file that is not Quadrat's own, unedited output.
+
+    Example:
+        >>> quadrat.write(results, "walk.xlsx")
+    """
     path = Path(path)
     check_output(path)
-    with atomic(path) as scratch:
-        _WRITERS[path.suffix.lower()](table, scratch)
+    check_replaceable(path, overwrite)
+    with new_output(path) as scratch:
+        write_as(table, scratch)
+
+
+def write_as(table: pd.DataFrame, path: Path) -> None:
+    """The bare write, for a folder that is Quadrat's own."""
+    _WRITERS[path.suffix.lower()](table, path)

@@ -11,6 +11,7 @@ from pathlib import Path
 from quadrat.errors import QuadratError, raise_all, suggest
 from quadrat.io.columns import Column, column_key
 from quadrat.io.files import PathLike
+from quadrat.messages import log
 
 
 class Fit(IntEnum):
@@ -23,7 +24,7 @@ class Fit(IntEnum):
     SURE = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Role:
     """A meaning that a column can have.
 
@@ -34,22 +35,26 @@ class Role:
     name: str  # as in --column ROLE=HEADER
     names: tuple[str, ...] = ()
     rule: Callable[[Column, Sequence[Column]], Fit] | None = None
+    prefers: tuple[str, ...] = ()  # headers that win, in this order, among columns that `rule` fits equally
     many: bool = False  # several columns can have it at once
     fills_down: bool = False  # a value that is typed once may stand for the blanks below it
     # For a column in doubt: the ROLEs to offer in --column ROLE=HEADER. By default, the role's name.
     offers: Callable[[Column], Sequence[str]] | None = None
 
     def fit(self, column: Column, table: Sequence[Column] = ()) -> Fit:
-        if self.rank(column) < len(self.names):
+        if _spellings(column) & set(self.names):
             return Fit.SURE
         by_leaf = Fit.LIKELY if column.leaf.text in self.names else Fit.NO
         return max(by_leaf, self.rule(column, table) if self.rule else Fit.NO)
 
     def rank(self, column: Column) -> int:
-        """The place of the column's header among `names`, or else one past the last."""
-        spellings = (column_key(column.alias or column.header), column.name.text)
-        places = (place for place, name in enumerate(self.names) if name in spellings)
-        return next(places, len(self.names))
+        """The place of the column's header among those that the role lists, or else one past the last."""
+        listed = self.names + self.prefers
+        return next((place for place, name in enumerate(listed) if name in _spellings(column)), len(listed))
+
+
+def _spellings(column: Column) -> set[str]:
+    return {column.alias or column.key, column.name.text}
 
 
 IGNORE = Role("ignore", many=True)
@@ -73,6 +78,11 @@ class Choice:
     headers_seen: list[str] = field(default_factory=list)
 
     @property
+    def is_about_folders(self) -> bool:
+        """`--column farm=folder` speaks of the photos' folders, which need no column."""
+        return self.header.lower() == "folder" and self.role in ("farm", "paddock", "visit", IGNORE.name)
+
+    @property
     def problem(self) -> str:
         option = column_option(self.role, self.header)
         if self.roles_seen:
@@ -94,7 +104,13 @@ class PhotoFolder:
 class TableOptions:
     choices: tuple[Choice, ...] = ()  # a later one overrules an earlier one
     photos: PhotoFolder | None = None
-    said: set[str] = field(default_factory=set)  # so that a table that is read twice is announced once
+    said: set[str] = field(default_factory=set)
+
+    def say(self, message: str) -> None:
+        """Announce how a table was read: once, however often it is read."""
+        if message not in self.said:
+            self.said.add(message)
+            log.info(message)
 
 
 _options: ContextVar[TableOptions | None] = ContextVar("table_options", default=None)
@@ -118,6 +134,10 @@ def table_options(
         for role, headers in (columns or {}).items()
         for header in (headers if isinstance(headers, list | tuple) else [headers])
     )
+    role_of: dict[str, str] = {}
+    for choice in choices:
+        if (other := role_of.setdefault(column_key(choice.header), choice.role)) != choice.role:
+            raise QuadratError(f"--column gives '{choice.header}' two roles: {other} and {choice.role}.")
     if photos is not None and not Path(photos).is_dir():
         raise QuadratError(f"--photos {photos}: there is no such folder.")
     folder = None if photos is None else PhotoFolder(Path(photos))
@@ -126,7 +146,7 @@ def table_options(
         yield
     finally:
         _options.reset(token)
-    if folder and outer.photos and folder.used:
+    if folder and outer.photos and folder.used:  # the inner folder stood in for the outer one
         outer.photos.used = True
     _refuse_unused(TableOptions(choices, folder))
 
@@ -137,7 +157,7 @@ def check_table_options() -> None:
 
 
 def _refuse_unused(options: TableOptions) -> None:
-    problems = [choice.problem for choice in options.choices if not choice.used]
+    problems = [choice.problem for choice in options.choices if not (choice.used or choice.is_about_folders)]
     if options.photos and not options.photos.used:
         problems.append("--photos says where the photos that a table names are, and no table names any.")
     raise_all(problems)

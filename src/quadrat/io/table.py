@@ -1,67 +1,82 @@
-"""The one table reader. It collects every problem, by row and column, and reports them together."""
+"""A table: typed cells, a role for each column, and every problem by row and column, reported together."""
 
 import csv
-import io
-import locale
-import os
 import re
-import unicodedata
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import date, datetime, time
-from functools import cache, lru_cache
-from itertools import chain, islice
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError, raise_all, suggest
-from quadrat.io import cells
+from quadrat.io.cells import as_text, decimal_marks, parse_number
+from quadrat.io.column_roles import NO_FILE, ColumnRoles, some
+from quadrat.io.columns import column_key as column_key
+from quadrat.io.dates import local_days, parse_moment, possible_orders
 from quadrat.io.files import PathLike
-from quadrat.io.results import unescaped
+from quadrat.io.folders import PhotoFinder, as_on_disk
+from quadrat.io.headers import Body, read_body, the_header
+from quadrat.io.headers import NoHeaderError as NoHeaderError
+from quadrat.io.roles import Role
+from quadrat.io.shared_roles import DATE, PHOTO, PLACES, SHARED_ROLES
+from quadrat.io.shared_roles import PHOTO_COLUMNS as PHOTO_COLUMNS
+from quadrat.io.sheets import read_text as read_text
+from quadrat.io.sheets import sheets_of
+from quadrat.io.shorthand import written_out
+from quadrat.messages import count
 
 T = TypeVar("T")
 TableSource = PathLike | pd.DataFrame
 
-SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".parquet"})
-PHOTO_COLUMNS = ("photo", "image_path", "image", "filename", "file_name", "file")
-_HEADER_WITHIN = 30  # rows of titles and notes that may stand above the header
-MOST_BYTES, MOST_ROWS, MOST_CELLS = 250 * 10**6, 2 * 10**6, 20 * 10**6
 
+class Table(ColumnRoles):
+    """Rows are known by the number that the user sees, and columns by their key: see `column_key`."""
 
-class NoHeaderError(QuadratError):
-    """The file could be read, but is not the table that was looked for."""
+    def __init__(
+        self, name: str, folder: Path, body: Body, roles: Sequence[Role], usual_mark: str = "."
+    ) -> None:
+        super().__init__(name, body.columns, roles)
+        self.folder = folder  # paths in cells are relative to this
+        self.rows = body.rows
+        self.filled = body.filled  # by key, the rows whose value was taken from the row above
+        self.problems: list[str] = []
+        self._usual_mark = usual_mark
+        given = self._options.photos
+        self._finder = PhotoFinder(given.path if given else folder, is_given=bool(given))
+        if given and self.settled(PHOTO):
+            given.used = True
 
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Numbers and dates as the source had them, and None where empty."""
+        cells = {key: column.cells for key, column in self.columns.items()}
+        return pd.DataFrame(cells, index=self.rows, dtype=object)
 
-def column_key(header: str) -> str:
-    """The spelling that headers are compared in: 'Total (kg/ha) ' is 'total_kg_ha'."""
-    text = unicodedata.normalize("NFKC", header).lower().replace("%", " percent")
-    return re.sub(r"[\W_]+", "_", text).strip("_")
+    @cached_property
+    def text(self) -> pd.DataFrame:
+        """Every cell as it is shown."""
+        text = {key: [as_text(cell) for cell in column.cells] for key, column in self.columns.items()}
+        return pd.DataFrame(text, index=self.rows, dtype=object)
 
-
-@dataclass
-class Table:
-    name: str
-    folder: Path  # paths in cells are relative to this
-    text: pd.DataFrame  # cells as text; columns by key; indexed by the row number that the user sees
-    headers: dict[str, str]  # key -> header as typed
-    usual_marks: set[str]  # the decimal mark to assume where the cells prove none
-    problems: list[str] = field(default_factory=list)
+    # Columns by key
 
     def find(self, *keys: str) -> str | None:
-        return next((key for key in keys if key in self.headers), None)
+        by_role = {role: column_key(header) for header, role in self.roles.items()}
+        return next((by_role.get(key, key) for key in keys if key in by_role or key in self.columns), None)
 
     def column(self, header: str) -> str:
         """The key of a column that the user named."""
-        if (key := column_key(header)) not in self.headers:
+        if (key := column_key(header)) not in self.columns:
             raise QuadratError(f"{self.name} has no column '{header}'. {suggest(key, self.headers.values())}")
         return key
+
+    # Values
 
     def complain(self, row: Any, key: str, problem: str) -> None:
         self.problems.append(f"{self.name}, row {row}, column '{self.headers[key]}': {problem}")
@@ -71,9 +86,12 @@ class Table:
         raise_all(self.problems)
 
     def parse(self, key: str, read: Callable[[str], T], failed: T) -> list[T]:
-        """Read each cell of a column, and complain of those that raise ValueError."""
+        """Read the text of each cell of a column, and complain of those that raise ValueError."""
+        return self._read(key, self.text[key], read, failed)
+
+    def _read(self, key: str, cells: Any, read: Callable[[Any], T], failed: T) -> list[T]:
         values = []
-        for row, cell in self.text[key].items():
+        for row, cell in zip(self.rows, cells, strict=True):
             try:
                 values.append(read(cell))
             except ValueError as error:
@@ -83,187 +101,96 @@ class Table:
 
     def numbers(self, key: str, unit: str = "") -> NDArray[np.float64]:
         """NaN where blank. `unit` is a pattern for a unit that may follow the number."""
+        ending = re.compile(rf"(?i)(?<=\d)\s*({unit})$")
+        cells = [ending.sub("", cell) if isinstance(cell, str) else cell for cell in self.columns[key].cells]
+        marks = self._decimal_marks(key, {cell for cell in cells if isinstance(cell, str)})
+        read = lru_cache(None, typed=True)(lambda cell: parse_number(cell, marks))
+        return np.array(self._read(key, cells, read, np.nan))
 
-        def bare(cell: str) -> str:
-            return re.sub(rf"(?i)(?<=\d)\s*({unit})$", "", cell)
+    def _decimal_marks(self, key: str, texts: set[str]) -> set[str]:
+        """What settles 1,234: the rest of its column, else columns of its unit, else the kind of file."""
+        marks = decimal_marks(texts)
+        if marks or not texts:
+            return marks
+        chosen = [column for role in self.known_roles for column in self.settled(role)]
+        unit = next((column for column in chosen if column.key == key), self.columns[key]).unit
+        alike = [column for column in self.columns.values() if unit and column.unit == unit]
+        marks = decimal_marks(cell for column in alike for cell in column.values if isinstance(cell, str))
+        has_commas = any("," in text for text in texts)
+        if unit in ("kg_ha", "lb_ac") and has_commas and "," not in marks:
+            return {"."}  # nobody weighs a hectare to the gram
+        if unit in ("kg_ha", "lb_ac") and not marks and not self._usual_mark:
+            return {","}
+        marks |= set(self._usual_mark)
+        return set() if marks == {"."} and has_commas else marks  # 1,234 beside 5.6 may be a slip of habit
 
-        marks = cells.decimal_marks(map(bare, self.text[key].unique()))
-        if not marks:
-            # Where no mark is usual, ids and coordinates prove nothing: only columns of the same unit do.
-            alike = [own for own in self.text if self.usual_marks or _unit(str(own)) == _unit(key)]
-            marks = cells.decimal_marks(set(self.text[alike].to_numpy().ravel())) | self.usual_marks
-            if marks == {"."} and any("," in cell for cell in self.text[key]):
-                marks = set()  # 1,234 beside 5.6: a thousands separator, or a slip of habit?
-        return np.array(self.parse(key, cache(lambda cell: cells.parse_number(bare(cell), marks)), np.nan))
+    def moments(self, key: str, any_order: bool = False) -> list[datetime | None]:
+        """`any_order` is for callers that only compare dates, to whom day and month are interchangeable."""
+        column = self.columns[key]
+        orders = possible_orders(column.values)
+        if any_order and orders:
+            orders = {min(orders)}
+        read = lru_cache(None)(lambda cell: parse_moment(cell, orders))
+        return self._read(key, column.cells, read, None)
 
     def dates(self, key: str, any_order: bool = False) -> list[date | None]:
-        """`any_order` is for callers that only compare dates, to whom day and month are interchangeable."""
-        orders = cells.day_orders(self.text[key]) or ({True} if any_order else set())
-        return self.parse(key, lambda cell: cells.parse_date(cell, orders), None)
+        return local_days(self.moments(key, any_order), [np.nan] * len(self.rows))
+
+    # Files
 
     def path(self, cell: str) -> Path:
-        return _as_on_disk(self.folder / cell.replace("\\", "/"))
+        """The file that a cell names."""
+        return as_on_disk(self.folder / cell.replace("\\", "/"))
+
+    def names_a_photo(self, name: str) -> bool:
+        return bool(self._finder.find(name))
+
+    def photo_path(self, row: int) -> Path:
+        """The photo of a row. A name that fits several is complained of, and one that fits none is kept."""
+        key = self.need(PHOTO).key
+        name = str(self.text.at[row, key])
+        places = [column for role in (*PLACES, DATE) for column in self.settled(role)]
+        found = self._finder.find(name, [str(self.text.at[row, column.key]) for column in places])
+        if len(found) > 1:
+            problem = f"'{name}' could be {some(found, ' or ')}"
+            self.complain(row, key, f"{problem}: give its folder and extension, or --photos FOLDER")
+        return found[0] if found else self._finder.folder / name.replace("\\", "/")
 
 
-def _unit(key: str) -> str:
-    return key.rpartition("_")[2]
+def read_table(
+    source: TableSource,
+    needs: Sequence[Role | str] = (PHOTO,),
+    only: Sequence[Role | str] = (),
+    roles: Sequence[Role] = (),
+    name: str = NO_FILE,
+) -> Table:
+    """Read a table, give its columns their roles, and say what they are.
 
-
-def folded_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-@lru_cache(64)
-def _spellings(folder: Path, changed: int) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
-    for path in folder.iterdir():
-        found.setdefault(folded_name(path.name), []).append(path)
-    return found
-
-
-def _as_on_disk(path: Path) -> Path:
-    """A table typed on Windows or macOS may differ from its files in case, or in how accents are stored."""
-    if path != path.parent and not os.path.exists(path):  # noqa: PTH110 (it never raises)
-        with suppress(OSError, KeyError, ValueError):
-            folder = _as_on_disk(path.parent)
-            (path,) = _spellings(folder, folder.stat().st_mtime_ns)[folded_name(path.name)]
-    return path
-
-
-def read_table(source: TableSource, needs: Sequence[str] = PHOTO_COLUMNS, only: Sequence[str] = ()) -> Table:
-    """Read the table whose header has one of the columns in `needs`: all of its columns, or `only` some."""
+    The header is the row that has one of `needs`: roles, or plain keys. With none, it is the first row.
+    `roles` are the task's own; a table of photos has the shared roles too. `only` drops all other columns.
+    `name` is what messages call a DataFrame.
+    """
+    needs = [PHOTO if need == "photo" else need for need in needs]
     if isinstance(source, pd.DataFrame):
-        name, folder, layouts = "the table", Path(), iter([(_frame_rows(source), {"."})])
+        folder = Path()
     else:
-        name, folder, layouts = str(source), Path(source).parent, _layouts(Path(source), needs)
+        source = Path(source)
+        name, folder = str(source), source.parent
     try:
-        for rows, marks in layouts:
-            if found := _header(rows, needs):
-                return _assemble(name, folder, found[1], rows, found[0] + 1, marks, only)
+        header = the_header(name, sheets_of(source), needs)
+        body = read_body(name, header, only)
     except (OSError, ValueError, KeyError, BadZipFile, SyntaxError, zlib.error, csv.Error) as error:
         raise QuadratError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    raise NoHeaderError(f"{name} has no header row with a '{needs[0]}' column.")
-
-
-def _header(rows: Iterator[list[str]], needs: Sequence[str]) -> tuple[int, list[str]] | None:
-    with suppress(csv.Error):  # as under the wrong delimiter
-        for number, header in enumerate(islice(rows, _HEADER_WITHIN), start=1):
-            if any(column_key(cell) in needs and not cell.strip().endswith(":") for cell in header):
-                return number, header
-    return None
-
-
-def _check_size(name: object, size: int = 0, rows: int = 0, cells: int = 0) -> None:
-    if size > MOST_BYTES or rows > MOST_ROWS or cells > MOST_CELLS:
-        raise QuadratError(
-            f"{name} is too large: a table may have {MOST_BYTES // 10**6} MB unpacked, "
-            f"{MOST_ROWS:,} rows and {MOST_CELLS:,} cells. Divide it."
-        )
-
-
-def read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    _check_size(path, size=path.stat().st_size)
-    page = own if (own := locale.getencoding()).startswith("cp") else "cp1252"  # the one Excel saves in here
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", page], threshold=1).best()
-    if decoded is None:
-        raise QuadratError(
-            f"{path} cannot be read: it is not text in a known encoding; save it as CSV UTF-8 or .xlsx"
-        )
-    return str(decoded).lstrip("\ufeff")
-
-
-def _layouts(path: Path, needs: Sequence[str]) -> Iterator[tuple[Iterator[list[str]], set[str]]]:
-    """Each way to see the file as rows (a sheet, a delimiter), with its usual decimal mark."""
-    if path.suffix.lower() == ".parquet":
-        from pyarrow.parquet import read_metadata
-
-        shape = read_metadata(path)
-        _check_size(path, rows=shape.num_rows, cells=shape.num_rows * shape.num_columns)
-        yield _frame_rows(pd.read_parquet(path)), {"."}
-    elif path.suffix.lower() == ".xlsx":
-        from openpyxl import load_workbook
-
-        with ZipFile(path) as archive:
-            _check_size(path, size=sum(part.file_size for part in archive.infolist()))
-        book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-        shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        sheets = [sheet for sheet in shown if _header(_sheet_rows(sheet), needs)]
-        if len(sheets) > 1:
-            titles = " and ".join(f"'{sheet.title}'" for sheet in sheets)
-            raise ValueError(f"the sheets {titles} could each be the table. Join them, or hide the others.")
-        yield from ((_sheet_rows(sheet), {"."}) for sheet in sheets)
-    else:
-        text = read_text(path)
-        _check_size(path, rows=max(text.count("\n"), text.count("\r")))
-        for delimiter in ",;\t|":
-            yield _delimited(text, delimiter), {"."} if delimiter == "," else set()
-
-
-def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # one formatted cell far away would make a vast grid
-    return ([_text(cell.value, cell.number_format or "") for cell in row] for row in sheet.rows)
-
-
-def _delimited(text: str, delimiter: str) -> Iterator[list[str]]:
-    # The added blank line ends up inside a cell only if a quote swallowed the rest of the file.
-    lines = chain((line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)), "\n\n")
-    number, row = 0, list[str]()
-    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
-        number += 1
-        yield row
-    if row:
-        raise csv.Error(f"a quote opens in row {number} and is never closed")
-
-
-def _frame_rows(frame: pd.DataFrame) -> Iterator[list[str]]:
-    yield [str(header) for header in frame.columns]
-    for row in frame.itertuples(index=False):
-        yield [_text(value) for value in row]
-
-
-def _text(value: Any, number_format: str = "") -> str:
-    if pd.isna(value) is True:
-        return ""
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if isinstance(value, int | float) and "%" in number_format:
-        return f"{value * 100:.10g}%"
-    return str(value)
-
-
-def _assemble(
-    name: str,
-    folder: Path,
-    header: list[str],
-    rows: Iterator[list[str]],
-    first: int,
-    marks: set[str],
-    only: Sequence[str],
-) -> Table:
-    keys = [column_key(cell) for cell in header]
-    named = [place for place, key in enumerate(keys) if key and (key in only or not only)]
-    headers = {keys[place]: header[place].strip() for place in named}
-    if twice := [key for key in headers if keys.count(key) > 1]:
-        raise QuadratError(f"{name}, row {first - 1}: two columns are named '{headers[twice[0]]}'.")
-    kept: dict[int, list[str]] = {}
-    problems, repeated = [], [cell.strip() for cell in header]
-    for number, row in enumerate(rows, start=first):
-        if not any(row):
-            continue
-        _check_size(name, cells=len(kept) * len(named))
-        row = [unescaped(cell.strip()) for cell in row] + [""] * (len(header) - len(row))
-        if any(row[len(header) :]):
-            problems.append(
-                f"{name}, row {number}: more cells than the header has columns "
-                "(a comma inside a number or a name needs quotes)"
-            )
-        elif any(row[place] for place in named) and row[: len(header)] != repeated:
-            kept[number] = [row[place] for place in named]
-    text = pd.DataFrame(list(kept.values()), index=list(kept), columns=list(headers), dtype=object)
-    table = Table(name, folder, text, headers, marks, problems)
-    table.check()
-    if not kept:
-        raise QuadratError(f"{name} has no rows below its header.")
+    needed = [need for need in (*needs, *only) if isinstance(need, Role) and need not in SHARED_ROLES]
+    shared = SHARED_ROLES if PHOTO in needs else [role for role in SHARED_ROLES if role in (*needs, *only)]
+    table = Table(name, folder, body, [*roles, *needed, *shared], header.sheet.usual_mark)
+    if table.is_results and isinstance(source, pd.DataFrame):
+        return table
+    body = written_out(body, table, table.names_a_photo)
+    table = Table(name, folder, body, table.known_roles, header.sheet.usual_mark)
+    table.announce()
+    if body.filled:
+        table.say(f"blanks in {some([repr(table.headers[key]) for key in body.filled])} repeat the row above.")
+    if body.footers:
+        table.say(f"{count(len(body.footers), 'row')} of totals or notes left out ({some(body.footers)}).")
     return table

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -13,16 +13,29 @@ from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
 from quadrat.io.cells import is_blank
+from quadrat.io.columns import Column, column_key
+from quadrat.io.roles import Fit, Role
 from quadrat.io.files import PathLike
 from quadrat.io.photo import Photo
-from quadrat.io.table import PHOTO_COLUMNS, Table, read_table
+from quadrat.io.shared_roles import DATE, PHOTO, TAKEN
+from quadrat.io.table import Table, read_table
 from quadrat.messages import count
+from quadrat.run.copies import originals
+from quadrat.run.folder_names import read_filings
+from quadrat.run.groups import one_spelling
 from quadrat.run.sources import match_photos
-from quadrat.run.visits import DATE_COLUMNS
+from quadrat.run.visits import read_days
 
 Labels = NDArray[np.int64]
 
 FEWEST_GROUPS = 3
+
+
+def _is_fold(column: Column, _: Sequence[Column]) -> Fit:
+    return Fit.SURE if re.fullmatch(r"(split|fold)s?(_.*|\d+)?", column.key) else Fit.NO
+
+
+_FOLD = Role("fold", rule=_is_fold, many=True)
 
 
 @dataclass(frozen=True)
@@ -63,17 +76,21 @@ def usable_groups(groups: Labels) -> Labels:
 def plan_folds(
     table: Table, rows: Sequence[int], photos: Sequence[Photo], options: FoldOptions, folds: int, seed: int
 ) -> Folds:
-    """Folds for the photos on these rows of a table."""
+    """Folds for the photos on these rows of a table. A copy of a photo goes wherever its original does."""
     if options.split and not options.file:
         raise QuadratError("--split names a column of the --folds file. Give that file too.")
     groups, grouped_by = _groups(table, rows, photos, options.group)
     strata = codes(_labels(table, rows, table.column(options.stratify))) if options.stratify else None
     table.check()
+    first_copies = np.array(originals(photos), np.int64)
     if options.file:
-        return _from_file(table, rows, options, groups, grouped_by)
+        given = _from_file(table, rows, options, groups, grouped_by)
+        splits = {name: codes(split[first_copies], sort=True) for name, split in given.splits.items()}
+        return replace(given, splits=splits, groups=codes(groups[first_copies]))
+    groups = codes(groups[first_copies])
     found = len(set(groups))
     optimistic = found < FEWEST_GROUPS
-    assigned = assign_folds(usable_groups(groups), folds, seed, strata)
+    assigned = assign_folds(first_copies if optimistic else groups, folds, seed, strata)
     if not optimistic:
         method = f"folds grouped by {grouped_by} ({count(found, 'group')})"
     elif grouped_by:
@@ -86,20 +103,16 @@ def plan_folds(
 
 
 def codes(values: Any, sort: bool = False) -> Labels:
-    return pd.factorize(pd.Series(list(values), dtype=object), sort=sort, use_na_sentinel=False)[0].astype(
-        np.int64
-    )
+    """A number from 0 for each distinct value."""
+    numbers, _ = pd.factorize(pd.Series(list(values), dtype=object), sort=sort, use_na_sentinel=False)
+    return numbers.astype(np.int64)
 
 
 def _labels(table: Table, rows: Sequence[int], key: str) -> list[str]:
     cells = table.text.loc[list(rows), key]
     for row in cells.index[cells == ""]:
         table.complain(row, key, "it is blank, and the folds need a value for every photo")
-    return [" ".join(cell.casefold().split()) for cell in cells]
-
-
-def _is_date_column(key: str) -> bool:
-    return "date" in key.split("_") or key in ("taken", "datetime", "timestamp", *DATE_COLUMNS)
+    return one_spelling(cells)
 
 
 def _groups(
@@ -107,61 +120,72 @@ def _groups(
 ) -> tuple[Labels, str]:
     """Each photo's group, and what they are grouped by (empty if nothing)."""
     name = group or ""
-    monthly = name.lower().endswith(":month") or (name.lower() == "month" and not table.find("month"))
+    monthly = name.lower().endswith(":month") or (name.lower() == "month" and "month" not in table.columns)
     if monthly:
         name = name.rpartition(":")[0]
-    key: str | None
-    if name and (name.lower() != "date" or table.find("date")):
-        key = table.column(name)
-        if not monthly and not _is_date_column(key):
-            return codes(_labels(table, rows, key)), f"'{table.headers[key]}'"
-    else:
-        key = _date_column(table)
+    key = _key_of(table, name) if name.lower() not in ("", DATE.name) else None
+    if key and not monthly and not table.columns[key].holds_dates:
+        return codes(_labels(table, rows, key)), f"'{table.headers[key]}'"
 
-    typed = dict(zip(table.text.index, table.dates(key, any_order=not monthly), strict=True)) if key else {}
-    dates: list[date | None] = [typed.get(row) for row in rows]
-    source = f"'{table.headers[key]}'" if key else ""
-    if not any(dates):
-        dates = [photo.taken.date() if photo.taken else None for photo in photos]
-        source = "the date in the photos"
-    if not any(dates):
+    days, source = _typed_days(table, rows, key, any_order=not monthly)
+    if not any(days):
+        days, source = _days_of_photos(table, rows, photos)
+    if not any(days):
         if group:
             raise QuadratError(f"--group {group}: neither {table.name} nor the photos have dates.")
         return np.zeros(len(rows), np.int64), ""
-    if key and any(typed.values()):
-        _labels(table, rows, key)  # an undated cut could belong to any visit
-    elif undated := dates.count(None):
-        source += f", with {count(undated, 'undated photo')} as one group"
     if monthly:
-        return codes([day and day.replace(day=1) for day in dates]), f"the month of {source}"
-    return codes(dates), source
+        return codes([day and day.replace(day=1) for day in days]), f"the month of {source}"
+    return codes(days), source
 
 
-def _date_column(table: Table) -> str | None:
-    found = [key for key in table.headers if _is_date_column(key)]
-    if plain := table.find(*DATE_COLUMNS):
-        return plain
-    if len(found) > 1:
-        names = ", ".join(table.headers[key] for key in found)
-        raise QuadratError(f"{table.name} has several date columns ({names}). Choose one with --group.")
-    return found[0] if found else None
+def _key_of(table: Table, name: str) -> str:
+    """The column with this header, or else with this role."""
+    by_role = {role: header for header, role in table.roles.items() if role}
+    return table.column(name if column_key(name) in table.columns else by_role.get(name.lower(), name))
+
+
+def _typed_days(
+    table: Table, rows: Sequence[int], key: str | None, any_order: bool
+) -> tuple[list[date | None], str]:
+    typed = table.dates(key, any_order) if key else read_days(table, any_order)
+    if typed is None and (taken := table.get(TAKEN)):
+        key, typed = taken.key, table.dates(taken.key, any_order)
+    by_row = dict(zip(table.rows, typed or [], strict=False))
+    days = [by_row.get(row) for row in rows]
+    if not key and (column := table.get(DATE)):
+        key = column.key
+    if key and any(days):
+        _labels(table, rows, key)  # an undated cut could belong to any visit
+    return days, f"'{table.headers[key]}'" if key else "the year, month and day"
+
+
+def _days_of_photos(table: Table, rows: Sequence[int], photos: Sequence[Photo]) -> tuple[list[date | None], str]:
+    days = [photo.taken.date() if photo.taken else None for photo in photos]
+    source = "the date in the photos"
+    filed = [filing.day for filing in read_filings(list(table.text.loc[list(rows), table.need(PHOTO).key]))]
+    if all(filed) and len(set(filed)) > 1:
+        return filed, "the date of each folder"
+    if undated := days.count(None):
+        source += f", with {count(undated, 'undated photo')} as one group"
+    return days, source
 
 
 def _from_file(
     table: Table, rows: Sequence[int], options: FoldOptions, groups: Labels, grouped_by: str
 ) -> Folds:
     assert options.file
-    listing = read_table(options.file)
-    own, theirs = str(table.find(*PHOTO_COLUMNS)), str(listing.find(*PHOTO_COLUMNS))
-    keys = [key for key in listing.headers if re.fullmatch(r"(split|fold)s?(_.*|\d+)?", key)]
+    listing = read_table(options.file, roles=[_FOLD])
+    photo_key, listed_key = table.need(PHOTO).key, listing.need(PHOTO).key
+    keys = [column.key for column in listing.all(_FOLD)]
     if options.split:
         keys = [listing.column(options.split)]
     if not keys:
         raise QuadratError(f"{listing.name} has no column named fold... or split...; name one with --split.")
-    places = match_photos(list(table.text.loc[list(rows), own]), list(listing.text[theirs]))
+    places = match_photos(list(table.text.loc[list(rows), photo_key]), list(listing.text[listed_key]))
     for row, place in zip(rows, places, strict=True):
         if place is None:
-            table.complain(row, own, f"this photo has no row of its own in {listing.name}")
+            table.complain(row, photo_key, f"this photo has no row of its own in {listing.name}")
     table.check()
     listed = [listing.text.index[place] for place in places if place is not None]
     splits = {}

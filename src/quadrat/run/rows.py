@@ -1,21 +1,28 @@
-"""The columns that every task's results share: photo, status, the user's own, and EXIF."""
+"""The columns that every task's results share: photo, status, the user's columns, and EXIF."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import date
+from typing import Any
 
 import pandas as pd
 
+from quadrat.io.cells import Cell, as_text
+from quadrat.io.columns import column_key
+from quadrat.io.folders import is_placeholder
 from quadrat.io.photo import Photo
-from quadrat.io.table import column_key
+from quadrat.run.copies import copied_from
 from quadrat.run.sources import Entry
+from quadrat.run.visits import typed_positions
 
 OK = "ok"
 # Statuses of photos that were read and measured, but are in doubt. A colon and the reason follow.
-CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE = "centre only", "unfamiliar", "outside range"
+CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, COPY = "centre only", "unfamiliar", "outside range", "copy"
+_IN_THE_CLOUD = "not downloaded: the file is in a cloud drive, and only its placeholder is here"
 
 
 def is_measured(status: str) -> bool:
-    return status.partition(":")[0] in (OK, CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE)
+    return status.partition(":")[0] in (OK, CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, COPY)
 
 
 def is_trusted(status: str) -> bool:
@@ -30,34 +37,83 @@ def result_table(
     numbers: pd.DataFrame,
     is_label: Callable[[str], bool],
 ) -> pd.DataFrame:
-    rows = range(len(entries))
-    own = pd.DataFrame([entry.columns for entry in entries], index=rows, dtype="str")
-    # Labels that pass through must never be mistaken for results.
-    for name in list(own.columns):
-        if column_key(name) in ("photo", "status", *map(column_key, numbers.columns)) or is_label(
-            column_key(name)
-        ):
-            renamed = f"input_{name}"
-            while renamed in own:
-                renamed = f"input_{renamed}"
-            own = own.rename(columns={name: renamed})
-    positions = [photo.position if photo and photo.position else (None, None) for photo in photos]
-    exif = pd.DataFrame(positions, columns=["latitude", "longitude"], dtype=float).round(7)
-    exif.insert(0, "taken", pd.to_datetime(pd.Series([photo.taken if photo else None for photo in photos])))
-    exif = exif.dropna(axis="columns", how="all").drop(
-        columns=list(map(column_key, own.columns)), errors="ignore"
+    """`is_label` tells the keys of the user's columns that could be mistaken for results."""
+    first = pd.DataFrame(
+        {"photo": [entry.name for entry in entries], "status": _statuses(entries, photos, statuses)}
     )
-    first = pd.DataFrame({"photo": [entry.name for entry in entries], "status": statuses})
-    return pd.concat([first, *(_typed(own[name]) for name in own), numbers, exif], axis="columns")
+    given = _given_columns(entries)
+    reserved = {"photo", "status", "model", *map(column_key, numbers.columns)}
+    for header in list(given.columns):
+        if column_key(header) in reserved or is_label(column_key(header)):
+            renamed = f"input_{header}"
+            while renamed in given:
+                renamed = f"input_{renamed}"
+            given = given.rename(columns={header: renamed})
+    exif = _exif_columns(entries, photos)
+    for header in given.columns:
+        if column_key(header) == "taken":
+            exif = exif.drop(columns="taken", errors="ignore")
+        elif column_key(header) in exif:  # which holds the typed angle wherever there is one
+            given[header] = exif.pop(column_key(header))
+    return pd.concat([first, given, numbers, exif], axis="columns")
 
 
-def _typed(column: "pd.Series[str]") -> "pd.Series[str] | pd.Series[float]":
-    """Numbers as numbers, unless that would change a cell, as it would plot 007 or 1.10."""
-    cells = column.mask(column == "")
+def _statuses(entries: Sequence[Entry], photos: Sequence[Photo | None], statuses: Sequence[str]) -> list[str]:
+    worded = []
+    for entry, original, status in zip(entries, copied_from(entries, photos), statuses, strict=True):
+        if original and is_trusted(status):
+            rest = "" if status == OK else f"; {status}"
+            status = f"{COPY}: the same photo as {original.name}{rest}"
+        elif not is_measured(status) and is_placeholder(entry.path):
+            status = _IN_THE_CLOUD
+        worded.append(status)
+    return worded
+
+
+def _exif_columns(entries: Sequence[Entry], photos: Sequence[Photo | None]) -> pd.DataFrame:
+    """Those that any photo has. A position in the table outranks the photo's own."""
+    columns = pd.DataFrame(index=range(len(entries)))
+    if any(photo and photo.taken for photo in photos):
+        columns["taken"] = pd.to_datetime(pd.Series([photo.taken if photo else None for photo in photos]))
+    if any(photo and photo.position for photo in photos):
+        positions = [
+            typed or (photo and photo.position) or (None, None)
+            for typed, photo in zip(typed_positions(entries), photos, strict=True)
+        ]
+        columns[["latitude", "longitude"]] = pd.DataFrame(positions, dtype=float).round(7)
+    return columns
+
+
+def _given_columns(entries: Sequence[Entry]) -> pd.DataFrame:
+    """The user's columns, of the types that they came in."""
+    headers = dict.fromkeys(header for entry in entries for header in entry.columns)
+    tables = {entry.listing for entry in entries if entry.listing}
+    places = {table: {row: place for place, row in enumerate(table.rows)} for table in tables}
+
+    def cell(entry: Entry, header: str, key: str) -> Cell:
+        text = entry.columns.get(header, "")
+        if entry.listing and (column := entry.listing.columns.get(key)):
+            typed = column.cells[places[entry.listing][entry.row]]
+            if as_text(typed) == text:
+                return typed
+        return text or None
+
+    keys = {header: column_key(header) for header in headers}
+    columns = {header: _typed([cell(entry, header, key) for entry in entries]) for header, key in keys.items()}
+    return pd.DataFrame(columns, index=range(len(entries)))
+
+
+def _typed(cells: Sequence[Cell]) -> "pd.Series[Any]":
+    filled = [cell for cell in cells if cell is not None]
+    if filled and all(isinstance(cell, date) and not getattr(cell, "tzinfo", None) for cell in filled):
+        return pd.to_datetime(pd.Series(cells))
+    if filled and all(isinstance(cell, int | float) for cell in filled):
+        return pd.Series(cells, dtype=object).convert_dtypes()
+    texts = pd.Series([as_text(cell) for cell in cells], dtype="str")
+    # Text becomes numbers, unless that would change a cell, as it would plot 007 or 1.10.
     with suppress(ValueError, TypeError):
-        numbers = pd.to_numeric(cells, dtype_backend="numpy_nullable")
-        spelt = numbers.dropna().astype(str).str.removesuffix(".0")
-        typed = cells.dropna()
+        numbers = pd.to_numeric(texts.mask(texts == ""), dtype_backend="numpy_nullable")
+        spelt, typed = numbers.dropna().astype(str).str.removesuffix(".0"), texts[texts != ""]
         if len(typed) and spelt.equals(typed.str.removesuffix(".0")) and spelt.nunique() == typed.nunique():
             return numbers
-    return column
+    return texts

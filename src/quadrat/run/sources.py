@@ -5,18 +5,23 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io import photo, table
+from quadrat.io import photo, sheets
 from quadrat.io.files import PathLike
+from quadrat.io.folders import files_in, folded_name, is_placeholder
+from quadrat.io.folders import photo_id as photo_id
+from quadrat.io.folders import photos_in as photos_in
 from quadrat.io.outline import Outline
-from quadrat.io.table import PHOTO_COLUMNS, Table, TableSource, read_table
+from quadrat.io.roles import Role
+from quadrat.io.shared_roles import PHOTO, PHOTO_COLUMNS
+from quadrat.io.table import Table, TableSource, read_table
 from quadrat.messages import count, log
 
-NAME_COLUMNS = (*PHOTO_COLUMNS, "quadrat_id")  # PlantCLEF lists ids, whose photos are <id>.jpg
+NAME_COLUMNS = (*PHOTO_COLUMNS, "quadrat_id")
 LONG_FORM = ("sample_id", "target_name", "target")  # a competition list has a row per photo and target
 _RAW = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"}
 
@@ -34,18 +39,22 @@ class Entry:
 PhotoSource = TableSource | Iterable[PathLike | Entry]
 
 
-def list_photos(source: PhotoSource) -> list[Entry]:
+def list_photos(source: PhotoSource, roles: Sequence[Role] = ()) -> list[Entry]:
+    """`roles` are those that the task looks for in a table, beside the shared ones."""
     if isinstance(source, pd.DataFrame):
-        return list(_from_table(source))
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    entries = [
-        entry for path in paths for entry in ([path] if isinstance(path, Entry) else _from_path(Path(path)))
-    ]
+        return entries_of(read_table(source, roles=roles))
+    entries: list[Entry] = []
+    for given in [source] if isinstance(source, str | os.PathLike) else source:
+        entries += [given] if isinstance(given, Entry) else _from_path(Path(given), roles)
     if not entries:
         raise QuadratError("No photos were given.")
-    # Two tables may each have their own IMG_1.jpg.
+    # Tables in two folders may each have an IMG_1.jpg and a paddock 1. Their paths tell them apart.
+    several_folders = len({entry.listing.folder for entry in entries if entry.listing}) > 1
     uses = Counter(name for name, _ in {(entry.name, entry.path) for entry in entries})
-    return [replace(own, name=_name(own.path)) if uses[own.name] > 1 else own for own in entries]
+    return [
+        replace(entry, name=_name(entry.path)) if several_folders or uses[entry.name] > 1 else entry
+        for entry in entries
+    ]
 
 
 def expanded(path: Path) -> list[Path]:
@@ -53,61 +62,51 @@ def expanded(path: Path) -> list[Path]:
     return [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
 
 
-def _from_path(path: Path) -> Iterator[Entry]:
+def _from_path(path: Path, roles: Sequence[Role]) -> Iterator[Entry]:
     if path.is_dir():
-        found = sorted(file for file in photos_in(path) if not photo.is_map(file))
-        if raw := [file for file in path.rglob("*") if file.suffix.lower() in _RAW]:
-            log.warning("%s: %s passed over. Export them as JPEG.", path, count(len(raw), "raw photo"))
-        if not found:
-            raise QuadratError(f"{path} holds no photos ({', '.join(sorted(photo.SUFFIXES))}).")
-        yield from (Entry(_name(file), file) for file in found)
-    elif not path.exists():
-        matches = [own for own in expanded(path) if own.exists()]
+        yield from _from_folder(path)
+    elif not path.exists() and not is_placeholder(path):
+        matches = [match for match in expanded(path) if match.exists()]
         if not matches:
             raise QuadratError(f"There is no file or folder '{path}'.")
-        yield from (entry for match in matches for entry in _from_path(match))
-    elif path.suffix.lower() in table.SUFFIXES:
-        yield from _from_table(path)
-    elif path.suffix.lower() in (".xls", ".xlsm", ".ods", ".numbers"):
-        raise QuadratError(f"{path} cannot be read: save it as CSV or .xlsx.")
+        yield from (entry for match in matches for entry in _from_path(match, roles))
+    elif path.suffix.lower() in sheets.SUFFIXES:
+        yield from entries_of(read_table(path, roles=roles))
+    elif path.suffix.lower() in (".numbers", ".gsheet"):
+        raise QuadratError(f"{path} cannot be read: export it as CSV or .xlsx.")
     else:
         yield Entry(_name(path), path)
+
+
+def _from_folder(folder: Path) -> list[Entry]:
+    files = sorted(files_in(folder))
+    found = [file for file in files if file.suffix.lower() in photo.SUFFIXES and not photo.is_map(file)]
+    developed = {file.with_suffix("") for file in found}  # a camera may save both
+    if raw := [file for file in files if file.suffix.lower() in _RAW and file.with_suffix("") not in developed]:
+        log.warning("%s: %s passed over. Export them as JPEG.", folder, count(len(raw), "raw photo"))
+    if not found:
+        raise QuadratError(f"{folder} holds no photos ({', '.join(sorted(photo.SUFFIXES))}).")
+    return [Entry(_name(file), file) for file in found]
 
 
 def _name(path: Path) -> str:
     return os.fsencode(path.as_posix()).decode(errors="replace")  # a name from an old card need not be UTF-8
 
 
-def photos_in(folder: Path) -> Iterator[Path]:
-    for path in folder.rglob("*"):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in photo.SUFFIXES and not hidden and not path.is_dir():
-            yield path
-
-
-def _from_table(source: TableSource) -> Iterator[Entry]:
-    listing = read_table(source, NAME_COLUMNS)
-    names, rows = listing.find(*NAME_COLUMNS), listing.text
-    assert names
-    for row in rows.index[rows[names] == ""]:
-        listing.complain(row, names, "no photo is named")
-    listing.check()
+def entries_of(listing: Table) -> list[Entry]:
+    """An entry for each row of a table of photos."""
+    key, rows = listing.need(PHOTO).key, listing.text
+    for row in rows.index[rows[key] == ""]:
+        listing.complain(row, key, "no photo is named")
     if "target_name" in rows:
-        rows = rows.drop_duplicates(names).drop(columns=list(LONG_FORM), errors="ignore")
+        rows = rows.drop_duplicates(key).drop(columns=list(LONG_FORM), errors="ignore")
+    entries = []
     for row, cells in zip(rows.index, rows.to_dict("records"), strict=True):
-        name = cells.pop(names)
-        columns = {listing.headers[str(key)]: cell for key, cell in cells.items()}
-        yield Entry(name, photo_path(listing, name), columns, listing, row)
-
-
-def photo_path(listing: Table, name: str) -> Path:
-    return listing.path(name if listing.find(*PHOTO_COLUMNS) else f"{name}.jpg")
-
-
-def photo_id(name: str) -> str:
-    """A photo's file name without its extension."""
-    file = PureWindowsPath(name)  # knows both kinds of slash
-    return file.stem if file.suffix.lower() in photo.SUFFIXES else file.name
+        name = cells.pop(key)
+        columns = {listing.headers[str(other)]: cell for other, cell in cells.items()}
+        entries.append(Entry(name, listing.photo_path(row), columns, listing, row))
+    listing.check()
+    return entries
 
 
 def check_ids_differ(names: Sequence[str]) -> None:
@@ -122,7 +121,7 @@ def match_photos(wanted: Sequence[str], listed: Sequence[str]) -> list[int | Non
     matches any extension. None means that there is no such photo, or no single one.
     """
     exact = _matches(wanted, listed)
-    loose = _matches(*([table.folded_name(name) for name in names] for names in (wanted, listed)))
+    loose = _matches(*([folded_name(name) for name in names] for names in (wanted, listed)))
     return [other if place is None else place for place, other in zip(exact, loose, strict=True)]
 
 

@@ -1,5 +1,6 @@
-"""When and where each photo was taken: from the user's table, and else from the photo itself."""
+"""When and where each photo was taken, as far as its table says."""
 
+import calendar
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -7,27 +8,38 @@ from typing import Any
 
 import numpy as np
 
+from quadrat.io.cells import is_blank
+from quadrat.io.columns import column_key
+from quadrat.io.dates import local_days
 from quadrat.io.photo import Photo
-from quadrat.io.table import Table, column_key
+from quadrat.io.positions import read_positions as read_positions
+from quadrat.io.shared_roles import DATE, DAY, MONTH, YEAR
+from quadrat.io.shared_roles import DATE_COLUMNS as DATE_COLUMNS
+from quadrat.io.shared_roles import LATITUDE_COLUMNS as LATITUDE_COLUMNS
+from quadrat.io.shared_roles import LONGITUDE_COLUMNS as LONGITUDE_COLUMNS
+from quadrat.io.table import Table
 from quadrat.run.sources import Entry
 
-DATE_COLUMNS = (
-    "date",
-    "eventdate",
-    *(
-        f"{word}_date"
-        for word in ("sampling", "sample", "cut", "harvest", "survey", "event", "visit", "photo")
-    ),
-    *(f"date_{word}" for word in ("sampled", "taken", "cut", "measured", "surveyed", "of_sampling")),
-)
-LATITUDE_COLUMNS = ("latitude", "lat", "decimallatitude", "decimal_latitude")
-LONGITUDE_COLUMNS = ("longitude", "lon", "long", "lng", "decimallongitude", "decimal_longitude")
+_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 
 
 @dataclass(frozen=True)
 class Visit:
+    """Where and when one photo was taken. Empty text is unknown. `run.groups` fills in all of it."""
+
     day: date | None = None
     position: tuple[float, float] | None = None  # latitude, longitude
+    farm: str = ""  # or site
+    paddock: str = ""
+    plot: str = ""  # with its block or transect, and its subplot
+    period: str = ""  # a year, a season or a round, which tells visits apart where there is no day
+    group: str = ""  # what a mean is taken over: the paddock or else the plot, with its farm among several
+    plot_name: str = ""  # the plot, with as much of its farm and paddock as tells it from the others
+
+    @property
+    def when(self) -> str:
+        """The same for the photos of one visit to a place, and for no others."""
+        return self.day.isoformat() if self.day else self.period
 
     def completed(self, photo: Photo | None) -> "Visit":
         if photo is None:
@@ -44,39 +56,47 @@ def cell_of(entry: Entry, *keys: str) -> str:
 
 def column_of(entries: Sequence[Entry], read: Callable[[Table], Iterable[Any] | None]) -> list[Any]:
     """For each entry, its row of what `read` makes of its table. Every problem is raised at once."""
-    tables = {id(entry.listing): entry.listing for entry in entries if entry.listing}
-    values = {}
-    for key, table in tables.items():
+    values: dict[Table | None, dict[int, Any]] = {None: {}}
+    for table in dict.fromkeys(entry.listing for entry in entries if entry.listing):
         column = read(table)
         table.check()
-        values[key] = {} if column is None else dict(zip(table.text.index, column, strict=True))
-    return [values.get(id(entry.listing), {}).get(entry.row) for entry in entries]
+        values[table] = {} if column is None else dict(zip(table.rows, column, strict=True))
+    return [values[entry.listing].get(entry.row) for entry in entries]
 
 
 def read_visits(entries: Sequence[Entry]) -> list[Visit]:
-    """What the tables say, checked before any photo is measured."""
-    days = column_of(entries, lambda table: table.dates(key) if (key := table.find(*DATE_COLUMNS)) else None)
-    places = column_of(entries, read_positions)
+    """The day and the position that the tables give, checked before any photo is measured."""
+    days = column_of(entries, read_days)
+    return [Visit(day, position) for day, position in zip(days, typed_positions(entries), strict=True)]
+
+
+def typed_positions(entries: Sequence[Entry]) -> list[tuple[float, float] | None]:
     return [
-        Visit(day, None if place is None or np.isnan(place).any() else (float(place[0]), float(place[1])))
-        for day, place in zip(days, places, strict=True)
+        None if angles is None or np.isnan(angles).any() else (float(angles[0]), float(angles[1]))
+        for angles in column_of(entries, read_positions)
     ]
 
 
-def read_positions(table: Table) -> Any:
-    """Latitude and longitude of each row, NaN where blank; or None for a table without them."""
-    keys = table.find(*LATITUDE_COLUMNS), table.find(*LONGITUDE_COLUMNS)
-    if not (keys[0] and keys[1]):
+def read_days(table: Table, any_order: bool = False) -> list[date | None] | None:
+    """The day of each row, from a date column or from year, month and day; None for a table with neither."""
+    if column := table.get(DATE):
+        moments = table.moments(column.key, any_order)
+        is_utc = any(moment and moment.tzinfo for moment in moments)
+        positions = read_positions(table) if is_utc else None
+        return local_days(moments, [np.nan] * len(moments) if positions is None else list(positions[:, 1]))
+    year, month, day = table.get(YEAR), table.get(MONTH), table.get(DAY)
+    if not (year and month and day):
         return None
-    columns = []
-    for key, limit in ((keys[0], 90), (keys[1], 180)):
-        # No angle is in the thousands, so a comma is a decimal mark.
-        pointed = replace(
-            table, text=table.text[[key]].map(lambda cell: cell.replace(",", ".")), usual_marks={"."}
-        )
-        columns.append(degrees := pointed.numbers(key, "°"))
-        for row in table.text.index[np.abs(degrees) > limit]:
-            table.complain(
-                row, key, f"'{table.text[key][row]}' is not in decimal degrees, from -{limit} to {limit}"
-            )
-    return np.stack(columns, axis=1)
+    days: list[date | None] = []
+    for row, *parts in table.text[[year.key, month.key, day.key]].itertuples():
+        try:
+            days.append(None if all(map(is_blank, parts)) else _day_of(*parts))
+        except ValueError:
+            table.complain(row, day.key, f"'{'-'.join(parts)}' is not a year, a month and a day")
+            days.append(None)
+    return days
+
+
+def _day_of(year: str, month: str, day: str) -> date:
+    century = 2000 if len(year) == 2 else 0
+    return date(century + int(year), _MONTHS.get(month[:3].lower()) or int(month), int(day))

@@ -1,0 +1,94 @@
+"""Stops a run whose photos might be pooled, or parted, by accident.
+
+`facts` has a row for each entry: its photo, its places, its visit (`when`), and a folder that has no role.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import pandas as pd
+
+from quadrat.errors import QuadratError
+from quadrat.io.cells import as_text
+from quadrat.io.columns import Column
+from quadrat.io.roles import column_option
+from quadrat.io.shared_roles import BLOCK, FARM
+from quadrat.io.table import Table
+from quadrat.run.sources import Entry
+
+# Columns about a photo, its taker or its result, which never name a place.
+_NOT_PLACES = {"status", "model", "framing", "map", "species", "class", "frame", "corners", "copy", "input"}
+_NOT_PLACES |= {"note", "notes", "comment", "comments", "remarks", "weather", "quality", "time"}
+_NOT_PLACES |= {"observer", "operator", "photographer", "recorder", "camera", "device", "by", "user", "username"}
+_NOT_PLACES |= {"height", "ndvi", "score", "count", "altitude", "accuracy", "points", "tiles", "priors"}
+
+
+def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None:
+    facts = facts[facts[by] != ""].drop_duplicates("photo")
+    for table in dict.fromkeys(entry.listing for entry in entries if entry.listing):
+        listed = facts.loc[[place for place in facts.index if entries[place].listing is table]]
+        rows = [entries[place].row for place in listed.index]
+        for column in _possible_places(table, by):
+            labels = pd.Series(table.text.loc[rows, column.key].str.casefold().to_numpy(), listed.index)
+            if (labels != "").all() and (divided := _divided(listed, labels, by)):
+                role = "farm" if listed["place"].any() else "paddock"
+                table.doubt(column, f"it may divide '{divided}' into several places", [role])
+        if by == "group":
+            _check_sites(table, listed)
+    _check_folders(facts, by)
+
+
+def _possible_places(table: Table, by: str) -> list[Column]:
+    """Columns of names or whole numbers that nothing explains. A block may lie in a paddock or around it."""
+    unexplained = [column for column in table.columns.values() if not table.roles[column.header]]
+    blocks = [column for column in table.all(BLOCK) if column.has_word("block") and by == "group"]
+    return [
+        column
+        for column in unexplained + blocks
+        if not (table.is_chosen(column) or column.unit or column.holds_dates or column.has_word(*_NOT_PLACES))
+        and not any(isinstance(value, bool) for value in column.values)
+        and (not column.holds_numbers or all(as_text(value).isalnum() for value in column.values))
+    ]
+
+
+def _divided(facts: pd.DataFrame, labels: "pd.Series[str]", by: str) -> str | None:
+    """A place whose photos of one visit have several labels, in the unbroken runs that places come in."""
+
+    def is_in_runs(rows: pd.Index) -> bool:
+        lengths = [len(list(run)) for _, run in groupby(labels[rows])]
+        return len(lengths) == labels[rows].nunique() and min(lengths) > 1
+
+    for _, visit in facts.groupby("when"):
+        mixed = labels[visit.index].groupby(visit[by]).nunique() > 1
+        if mixed.any():
+            whole_visit_is_in_runs = is_in_runs(visit.index)
+            for name in mixed.index[mixed]:
+                if whole_visit_is_in_runs or is_in_runs(visit.index[visit[by] == name]):
+                    return str(name)
+    return None
+
+
+def _check_sites(table: Table, facts: pd.DataFrame) -> None:
+    """A 'site' is as often a spot within a paddock as a farm around it."""
+    is_each_alone = not facts.duplicated(["group", "when"]).any()
+    if not (is_each_alone and facts["place"].any() and facts.duplicated(["place", "when"]).any()):
+        return
+    for column in table.all(FARM):
+        if column.has_word("site", "location", "station") and not table.is_chosen(column):
+            why = "it could be the farm around each paddock, or the spot of each photo within one"
+            table.doubt(column, why, ["farm", "subplot"])
+
+
+def _check_folders(facts: pd.DataFrame, by: str) -> None:
+    if divided := _divided(facts, facts["folder"], by):
+        _ask_about_folders(f"The photos of '{divided}' lie in several folders, which may be farms or visits", "farm")
+    in_folders = facts[facts["paddock_is_folder"] & (facts["whole_plot"] != "")]
+    recurs = (in_folders.groupby("whole_plot")["paddock"].nunique() > 1).any()
+    never_together = (in_folders.groupby("when")["paddock"].nunique() == 1).all()
+    if recurs and never_together:
+        _ask_about_folders("The same plots recur in folders of different days, which may be paddocks or visits", "paddock")
+
+
+def _ask_about_folders(why: str, place: str) -> None:
+    options = " or ".join(column_option(role, "folder") for role in (place, "visit", "ignore"))
+    raise QuadratError(f"{why}. Add {options}")

@@ -1,0 +1,208 @@
+"""Which place and which visit each photo belongs to: from its table, its folders and its EXIF."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from quadrat.errors import QuadratError
+from quadrat.io.dates import local_days
+from quadrat.io.photo import Photo
+from quadrat.io.roles import Fit, Role, current_options
+from quadrat.io.shared_roles import BLOCK, DATE, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, TAKEN, VISIT, YEAR
+from quadrat.io.table import Table, read_table
+from quadrat.messages import count
+from quadrat.run.folder_names import Filing, read_filings
+from quadrat.run.group_checks import check_groups
+from quadrat.run.sources import Entry
+from quadrat.run.visits import Visit, column_of, read_visits
+
+ALL_PHOTOS, NO_PADDOCK = "all photos", "no paddock"
+_LONGEST_VISIT = 3  # days. A dated folder whose photos span more is named after its export or its backup.
+_POLYGON_NAME = Role("name", ("name", "title", "label"))
+
+Unit = Literal["group", "plot_name"]
+
+
+def group_photos(
+    entries: Sequence[Entry], photos: Sequence[Photo | None] | None = None, by: Unit | None = "group"
+) -> list[Visit]:
+    """Each photo's visit. It stops if a column or a folder might divide what is about to be pooled.
+
+    `by` is the field of `Visit` that the caller pools photos by, or None if it pools none.
+    """
+    photos = photos or [None] * len(entries)
+    typed = read_visits(entries)
+    filings = read_filings([entry.name for entry in entries])
+    facts = pd.DataFrame({"photo": [entry.name for entry in entries], "folder": [one.place for one in filings]})
+    for role in (FARM, PADDOCK, BLOCK, PLOT, SUBPLOT):
+        facts[role.name] = one_spelling(column_of(entries, partial(labels_of, roles=[role])))
+    periods = column_of(entries, partial(labels_of, roles=[YEAR, MONTH, VISIT]))
+    facts["period"] = one_spelling(_joined(period, one.period) for period, one in zip(periods, filings, strict=True))
+    _give_folders_a_role(facts)
+    _name_places(facts)
+    facts["day"] = pd.Series(_days(entries, photos, typed, filings), dtype=object)
+    _date_the_undated(facts)
+    facts["when"] = [str(day or period) for day, period in zip(facts["day"], facts["period"], strict=True)]
+    if by:
+        check_groups(entries, facts, by)
+    return [
+        Visit(
+            day=row["day"],
+            position=visit.completed(photo).position,
+            farm=row["farm"],
+            paddock=row["paddock"],
+            plot=row["whole_plot"],
+            period=row["period"],
+            group=row["group"],
+            plot_name=row["plot_name"],
+        )
+        for row, visit, photo in zip(facts.to_dict("records"), typed, photos, strict=True)
+    ]
+
+
+def group_rows(results: Table, by: Unit | None = "group") -> list[Visit]:
+    """`group_photos` for each row of a table of results, whose `taken` column stands in for EXIF."""
+    names = results.text[results.need(PHOTO).key]
+    entries = [Entry(name, Path(name), listing=results, row=row) for row, name in zip(results.rows, names, strict=True)]
+    return group_photos(entries, by=by)
+
+
+def labels_of(table: Table, roles: Sequence[Role]) -> list[str]:
+    """For each row, its cells in the columns that have these roles, joined by slashes."""
+    columns = [table.text[column.key] for role in roles for column in table.all(role)]
+    return [_joined(*cells) for cells in zip(*columns, strict=True)] if columns else [""] * len(table.rows)
+
+
+def one_spelling(labels: Iterable[str | None]) -> list[str]:
+    """Names that differ only in case, spaces, dashes or leading zeros get the first one's spelling."""
+    spellings: dict[str, str] = {}
+
+    def folded(label: str) -> str:
+        text = re.sub(r"[\s_-]+", " ", label.casefold()).strip()
+        text = re.sub(r"(?<=\D) | (?=\D)", "", text)  # 1 12 is not 11 2
+        return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
+
+    return [spellings.setdefault(folded(label), label) if label else "" for label in labels]
+
+
+def _joined(*parts: str | None) -> str:
+    return "/".join(filter(None, parts))
+
+
+def _join(facts: pd.DataFrame, *names: str) -> list[str]:
+    return [_joined(*parts) for parts in zip(*(facts[name] for name in names), strict=True)]
+
+
+def _give_folders_a_role(facts: pd.DataFrame) -> None:
+    """Folders are paddocks where no column names any. What is left in `folder` has no role."""
+    chosen = [choice.role for choice in current_options().choices if choice.is_about_folders]
+    facts["folder"] = one_spelling(facts["folder"])
+    facts["paddock_is_folder"] = False
+    if chosen:
+        if target := {"farm": "farm", "paddock": "paddock", "visit": "period"}.get(chosen[-1]):
+            facts[target] = _join(facts, target, "folder")
+    elif facts["paddock"].any():
+        return
+    elif not any(_says_the_same(facts, name) for name in ("farm", "plot")):
+        facts["paddock"], facts["paddock_is_folder"] = facts["folder"], True
+    facts["folder"] = ""
+
+
+def _says_the_same(facts: pd.DataFrame, name: str) -> bool:
+    """Whether the folders only repeat a column, as where each plot has its folder."""
+    return len(facts[["folder", name]].drop_duplicates()) == facts["folder"].nunique() == facts[name].nunique()
+
+
+def _name_places(facts: pd.DataFrame) -> None:
+    farm = ["farm"] if facts["farm"].nunique() > 1 else []
+    has_plot = (facts["plot"] != "") | (facts["subplot"] != "")
+    facts["whole_plot"] = pd.Series(_join(facts, "block", "plot", "subplot")).where(has_plot, "")
+    facts["plot_name"] = pd.Series(_join(facts, *farm, "paddock", "whole_plot")).where(has_plot, "")
+    if facts["paddock"].any():
+        facts["place"] = facts["paddock"].replace("", NO_PADDOCK)
+    elif facts["plot"].any():
+        facts["place"] = pd.Series(_join(facts, "block", "plot")).replace("", NO_PADDOCK)
+    else:
+        facts["place"] = ""
+    unnamed = NO_PADDOCK if farm else ALL_PHOTOS
+    facts["group"] = [name or unnamed for name in _join(facts, *farm, "place")]
+
+
+def _days(
+    entries: Sequence[Entry], photos: Sequence[Photo | None], typed: Sequence[Visit], filings: Sequence[Filing]
+) -> list[object]:
+    """From the date column, else the folder, else EXIF, else a stamp such as a form's submission."""
+
+    def taken_in(table: Table) -> Iterable[object] | None:
+        return table.moments(column.key) if (column := table.get(TAKEN)) else None
+
+    def is_stamp(table: Table) -> list[bool]:
+        return [any(table.fit(column) == Fit.WEAK for column in table.all(DATE))] * len(table.rows)
+
+    moments = [
+        moment or (photo.taken if photo else None)
+        for moment, photo in zip(column_of(entries, taken_in), photos, strict=True)
+    ]
+    taken = local_days(moments, [float("nan")] * len(moments))
+    in_folder: dict[object, list[int]] = {}
+    for filing, day in zip(filings, taken, strict=True):
+        in_folder.setdefault(filing.day, []).extend([day.toordinal()] if day else [])
+    exports = {key for key, days in in_folder.items() if days and max(days) - min(days) > _LONGEST_VISIT}
+
+    found: list[object] = []
+    stamps = column_of(entries, is_stamp)
+    for entry, visit, filing, shot, stamp in zip(entries, typed, filings, taken, stamps, strict=True):
+        filed = None if filing.day in exports else filing.day
+        day = (filed or shot or visit.day) if stamp else (visit.day or filed or shot)
+        if not day and filing.problem and len({one.problem for one in filings}) > 1:
+            raise QuadratError(f"The folder of {entry.name}: {filing.problem}.")
+        found.append(day)
+    return found
+
+
+def _date_the_undated(facts: pd.DataFrame) -> None:
+    """A photo that lost its EXIF belongs with its neighbours, if they are all of one day."""
+    undated = facts["day"].isna()
+    if undated.all() or not undated.any():
+        return
+    directory = facts["photo"].map(lambda name: name.replace("\\", "/").rpartition("/")[0])
+    dated = facts["day"].copy()
+    for neighbours in ([directory, "group", "period"], ["group", "period"], [directory, "period"]):
+        for _, rows in facts.groupby(neighbours):
+            if len(days := set(dated[rows.index].dropna())) == 1:
+                facts.loc[rows.index[rows["day"].isna()], "day"] = days.pop()
+    say = current_options().say
+    if joined := facts["photo"][undated & facts["day"].notna()].nunique():
+        say(f"{count(joined, 'undated photo')}: taken to be of the same day as the others beside them.")
+    if left := facts["photo"][facts["day"].isna()].nunique():
+        say(f"{count(left, 'undated photo')} could be of any visit, and so count in none. Give a date column.")
+
+
+def polygon_names(attributes: pd.DataFrame) -> list[str]:
+    """A name for each polygon of a layer. Polygons share one only if they are parts of one paddock."""
+    numbers = [str(number) for number in range(1, len(attributes) + 1)]
+    fields = attributes.assign(polygon_number=numbers)  # so that no row is empty
+    layer = read_table(fields, needs=(), roles=(FARM, PADDOCK, BLOCK, PLOT, _POLYGON_NAME), name="the polygons")
+    if layer.get(PADDOCK):
+        names = labels_of(layer, [PADDOCK])
+    elif layer.get(PLOT):
+        names = labels_of(layer, [BLOCK, PLOT])
+    else:
+        # An id or a land use that several polygons share does not make them one paddock.
+        unique = [key for key, column in layer.columns.items() if len(column.values) == len(numbers)]
+        worded = [key for key in unique if not layer.columns[key].holds_numbers and not _is_machine_id(layer, key)]
+        numbered = [key for key in unique if layer.text[key].str.isdigit().all() and not layer.columns[key].unit]
+        named = layer.get(_POLYGON_NAME)
+        names = list(layer.text[named.key if named else (worded or numbered)[0]])
+    names = [name or f"polygon {number}" for name, number in zip(one_spelling(names), numbers, strict=True)]
+    farms = one_spelling(labels_of(layer, [FARM]))
+    return list(map(_joined, farms, names)) if len(set(farms)) > 1 else names
+
+
+def _is_machine_id(layer: Table, key: str) -> bool:
+    column = layer.columns[key]
+    return column.holds_dates or column.mostly(lambda cell: re.search(r"[0-9a-fA-F-]{20}", str(cell)))
