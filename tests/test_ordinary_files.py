@@ -20,7 +20,7 @@ from PIL import Image, ImageCms
 import quadrat
 from quadrat import QuadratError
 from quadrat.errors import PhotoError
-from quadrat.io import photo, table
+from quadrat.io import photo, sheets
 from quadrat.io.photo import read_photo
 from quadrat.io.table import read_table
 
@@ -105,11 +105,11 @@ def test_a_photo_past_the_limits_is_refused_by_its_header(tmp_path, size, messag
 
 
 def test_a_table_past_the_limits_is_refused_unread(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "MOST_BYTES", 10**6)
+    monkeypatch.setattr(sheets, "MOST_BYTES", 10**6)
     (tmp_path / "a.csv").write_text("photo\n" + "a.jpg\n" * 200_000)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", bytes(2 * 10**6))
-    pd.DataFrame({"photo": np.zeros(table.MOST_ROWS + 1, bool)}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"photo": np.zeros(sheets.MOST_ROWS + 1, bool)}).to_parquet(tmp_path / "a.parquet")
     for path in tmp_path.iterdir():
         with pytest.raises(QuadratError, match="too large"):
             read_table(path)

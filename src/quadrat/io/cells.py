@@ -89,7 +89,9 @@ def parse_number(cell: Cell, marks: set[str]) -> float:
     text = as_text(cell)
     by_mark = {mark: value for mark in ".," if (value := _read_number(text, mark)) is not None}
     if not by_mark and text.startswith("="):
-        raise ValueError(f"the formula '{text}' has no saved value: open the file in a spreadsheet and save it")
+        raise ValueError(
+            f"the formula '{text}' has no saved value: open the file in a spreadsheet and save it"
+        )
     if not by_mark:
         raise ValueError(f"'{text}' is not a number")
     values = set(by_mark.values())
@@ -110,7 +112,8 @@ def parse_degrees(cell: Cell, sides: str) -> float:
     limit, part = 90 if sides == "NS" else 180, r"(\d+(?:\.\d+)?(?:E-\d+)?)"
     text = as_text(cell).upper().replace(",", ".").replace("−", "-")  # no angle is in the thousands
     match = re.fullmatch(
-        rf"([-+{sides}]?) ?{part}(?:[°º: ]+{part}(?:['′’: ]+{part})?)?[°º'′’\"″” ]*([{sides}]?)", text
+        rf"([-+{sides}]?) ?{part}(?:[°º: ]+{part}(?:['\u2032\u2019: ]+{part})?)?[°º'\u2032\u2019\"″” ]*([{sides}]?)",
+        text,
     )
     if match:
         parts = [float(number or 0) for number in match.group(2, 3, 4)]
@@ -119,3 +122,15 @@ def parse_degrees(cell: Cell, sides: str) -> float:
             is_negative = {match[1], match[5]} & {"-", sides[1]}
             return -degrees if is_negative else degrees
     raise ValueError(f"'{as_text(cell)}' is not in decimal degrees, from -{limit} to {limit}")
+
+
+def day_orders(cells: Iterable[str]) -> Any:
+    from quadrat.io.dates import possible_orders
+
+    return possible_orders(cells)
+
+
+def parse_date(cell: str, orders: Any) -> date | None:
+    from quadrat.io.dates import parse_moment
+
+    return (moment := parse_moment(cell, orders)) and moment.date()

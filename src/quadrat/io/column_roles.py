@@ -44,7 +44,9 @@ class ColumnRoles:
             headers = " and ".join(f"'{column.header}'" for column in doubtful)
             options = " or ".join(column_option(_offers(role, one)[0], one.header) for one in doubtful)
             raise QuadratError(f"{self.name}: {headers} could each be the {role.name}. Choose with {options}")
-        raise_all(self._question(column, "its role is not certain", _offers(role, column)) for column in doubtful)
+        raise_all(
+            self._question(column, "its role is not certain", _offers(role, column)) for column in doubtful
+        )
         return self.settled(role)
 
     def settled(self, role: Role) -> list[Column]:
@@ -125,5 +127,3 @@ def some(items: Sequence[object], between: str = ", ", most: int = 8) -> str:
     """The first few of a list, for a message."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return between.join(map(str, items[:most])) + rest
-
-

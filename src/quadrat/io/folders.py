@@ -125,7 +125,9 @@ class PhotoFinder:
         if not self._is_given:  # north/1.jpg is never south/1.jpg
             shared = {found: length for found, length in shared.items() if length == len(folders)}
         elif folders:  # nor is it with --photos, unless that is the very folder of the photos
-            shared = {found: length for found, length in shared.items() if length or found.parent == self.folder}
+            shared = {
+                found: length for found, length in shared.items() if length or found.parent == self.folder
+            }
         folded_hints = set(map(folded_name, hints))
         scores = {
             found: (length, len(folded_hints.intersection(self._folders(found))))

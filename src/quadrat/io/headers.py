@@ -56,13 +56,14 @@ def the_header(name: str, sheets: Sequence[Sheet], needs: Sequence[Role | str]) 
     titles = [f"'{one.sheet.title}'" for one in found if one.sheet.title and one.is_named == best.is_named]
     if len(titles) > 1:
         raise QuadratError(
-            f"{name}: the sheets {' and '.join(titles)} could each be the table. Join them, or hide the others."
+            f"{name}: the sheets {' and '.join(titles)} could each be the table. "
+            "Join them, or hide the others."
         )
     return best
 
 
 def _test_for(wanted: Sequence[Role | str]) -> Callable[[Column], bool]:
-    """Whether a column is one of these, or the user has said that it is. With none listed, every column is."""
+    """Whether a column is one of these, or the user says that it is. With none listed, every column is."""
     roles = [item for item in wanted if isinstance(item, Role)]
     keys = {item for item in wanted if isinstance(item, str)}
     names = keys | {role.name for role in roles}
@@ -167,6 +168,7 @@ def read_body(name: str, header: Header, only: Sequence[Role | str]) -> Body:
         raise QuadratError(f"{name} has no rows below its header.")
     by_column = zip(*kept.values(), strict=True)
     columns = [
-        Column(keys[place], header.cells[place], cells) for place, cells in zip(places, by_column, strict=True)
+        Column(keys[place], header.cells[place], cells)
+        for place, cells in zip(places, by_column, strict=True)
     ]
     return Body(list(kept), columns)

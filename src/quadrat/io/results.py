@@ -54,7 +54,11 @@ def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
     """Never as a formula or a link, whatever it looks like."""
-    return sheet.write_string(row, column, text, *style) if text else sheet.write_blank(row, column, None, *style)
+    return (
+        sheet.write_string(row, column, text, *style)
+        if text
+        else sheet.write_blank(row, column, None, *style)
+    )
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:

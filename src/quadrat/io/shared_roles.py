@@ -15,7 +15,7 @@ _FILLERS = {"name", "id", "no", "nr", "num", "number", "code", "label", "ref", "
 
 
 def _label(name: str, *nouns: str, many: bool = False) -> Role:
-    """A role for the names of things, headed by one of these nouns: 'Paddock', 'Field no.', 'Name of plot'."""
+    """A role for the names of things, headed by one of these nouns: 'Field no.', 'Name of plot'."""
 
     def rule(column: Column, _: Sequence[Column]) -> Fit:
         words = set(column.leaf.words) - _FILLERS
@@ -165,7 +165,9 @@ def _area(column: Column, _: Sequence[Column]) -> Fit:
 
 def _grazed(column: Column, _: Sequence[Column]) -> Fit:
     """Yes or no, or the day on which it was."""
-    is_named = column.has_word("grazed", "mown", "mowed") or (column.has_word("grazing") and column.holds_dates)
+    is_named = column.has_word("grazed", "mown", "mowed") or (
+        column.has_word("grazing") and column.holds_dates
+    )
     return Fit.LIKELY if is_named and not column.unit else Fit.NO
 
 

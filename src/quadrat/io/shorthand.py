@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from quadrat.io.cells import Cell, as_text, looks_like_number
-from quadrat.io.columns import Column
 from quadrat.errors import QuadratError
+from quadrat.io.cells import Cell, as_text, looks_like_number
 from quadrat.io.column_roles import ColumnRoles
+from quadrat.io.columns import Column
 from quadrat.io.headers import Body
 from quadrat.io.shared_roles import AREA, FARM, PADDOCK, PHOTO, PLACES, is_photo_file
 
@@ -22,7 +22,9 @@ _SUMMARY = re.compile(
 def written_out(body: Body, roles: ColumnRoles, names_a_photo: Callable[[str], bool]) -> Body:
     """Without its footers, and with every value that was typed once for several rows filled in."""
     photo_key = next((column.key for column in roles.settled(PHOTO)), None)
-    labels = {column.key: role for role in roles.known_roles if role.fills_down for column in roles.settled(role)}
+    labels = {
+        column.key: role for role in roles.known_roles if role.fills_down for column in roles.settled(role)
+    }
     others = [key for key in roles.columns if key != photo_key and key not in labels]
     typed = dict(roles.columns)
 
@@ -35,7 +37,10 @@ def written_out(body: Body, roles: ColumnRoles, names_a_photo: Callable[[str], b
     if not kept:
         raise QuadratError(f"{roles.name} names no photos.")
     if dropped:
-        typed = {key: replace(column, cells=tuple(column.cells[place] for place in kept)) for key, column in typed.items()}
+        typed = {
+            key: replace(column, cells=tuple(column.cells[place] for place in kept))
+            for key, column in typed.items()
+        }
 
     full: dict[str, Column] = {}
     if photo_key and _has_rows_per_photo(typed[photo_key], [typed[key] for key in others]):
@@ -50,7 +55,9 @@ def written_out(body: Body, roles: ColumnRoles, names_a_photo: Callable[[str], b
 
     rows = [body.rows[place] for place in kept]
     filled = {
-        key: [row for row, old, new in zip(rows, typed[key].cells, column.cells, strict=True) if old is not new]
+        key: [
+            row for row, old, new in zip(rows, typed[key].cells, column.cells, strict=True) if old is not new
+        ]
         for key, column in full.items()
     }
     return Body(
@@ -62,7 +69,7 @@ def written_out(body: Body, roles: ColumnRoles, names_a_photo: Callable[[str], b
 
 
 def _is_typed_once(cells: Sequence[Cell]) -> bool:
-    """Whether blanks mean 'as above'. They do not where values are repeated, or where a blank is a rare gap."""
+    """Whether blanks mean 'as above'. Not where values are repeated, nor where a blank is a rare gap."""
     pairs = [(cell, following) for cell, following in pairwise(cells) if cell is not None]
     if not pairs or cells[0] is None or any(cell == following for cell, following in pairs):
         return False
@@ -86,7 +93,7 @@ def _is_summary(cell: Cell) -> bool:
 
 
 def _has_rows_per_photo(photos: Column, others: Sequence[Column]) -> bool:
-    """Whether a photo is named once for several rows, each of which names something else, such as a species."""
+    """Whether a photo is named once for several rows, which each name something, such as a species."""
     if not _is_typed_once(photos.cells):
         return False
     unnamed = [place for place, cell in enumerate(photos.cells) if cell is None]

@@ -190,7 +190,9 @@ def read_table(
     table = Table(name, folder, body, table.known_roles, header.sheet.usual_mark)
     table.announce()
     if body.filled:
-        table.say(f"blanks in {some([repr(table.headers[key]) for key in body.filled])} repeat the row above.")
+        table.say(
+            f"blanks in {some([repr(table.headers[key]) for key in body.filled])} repeat the row above."
+        )
     if body.footers:
         table.say(f"{count(len(body.footers), 'row')} of totals or notes left out ({some(body.footers)}).")
     return table

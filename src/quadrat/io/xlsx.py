@@ -59,7 +59,8 @@ def complete_cells(path: Path, grids: Mapping[str, Grid]) -> None:
         has_percents = has_styles and _PERCENT_FORMAT.search(archive.read("xl/styles.xml"))
         was_never_run = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         lacks_values = any(
-            b"</f>" in part if was_never_run else _NO_SAVED_VALUE.search(part) for part in _sheet_parts(archive)
+            b"</f>" in part if was_never_run else _NO_SAVED_VALUE.search(part)
+            for part in _sheet_parts(archive)
         )
     if not has_percents and not lacks_values:
         return

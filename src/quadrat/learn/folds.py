@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from quadrat.errors import QuadratError
 from quadrat.io.cells import is_blank
 from quadrat.io.columns import Column, column_key
-from quadrat.io.roles import Fit, Role
 from quadrat.io.files import PathLike
 from quadrat.io.photo import Photo
+from quadrat.io.roles import Fit, Role
 from quadrat.io.shared_roles import DATE, PHOTO, TAKEN
 from quadrat.io.table import Table, read_table
 from quadrat.messages import count
@@ -160,7 +160,9 @@ def _typed_days(
     return days, f"'{table.headers[key]}'" if key else "the year, month and day"
 
 
-def _days_of_photos(table: Table, rows: Sequence[int], photos: Sequence[Photo]) -> tuple[list[date | None], str]:
+def _days_of_photos(
+    table: Table, rows: Sequence[int], photos: Sequence[Photo]
+) -> tuple[list[date | None], str]:
     days = [photo.taken.date() if photo.taken else None for photo in photos]
     source = "the date in the photos"
     filed = [filing.day for filing in read_filings(list(table.text.loc[list(rows), table.need(PHOTO).key]))]

@@ -20,7 +20,9 @@ def originals(photos: Sequence[Photo | None], within: Sequence[Hashable] | None 
 def copied_from(entries: Sequence[Entry], photos: Sequence[Photo | None]) -> list[Entry | None]:
     """For each entry, the one that it repeats within its place and visit, if any."""
     # Results may hold one entry several times, once for each of its species or polygons.
-    distinct = list({id(entry): (entry, photo) for entry, photo in zip(entries, photos, strict=True)}.values())
+    distinct = list(
+        {id(entry): (entry, photo) for entry, photo in zip(entries, photos, strict=True)}.values()
+    )
     distinct.sort(key=lambda pair: len(pair[0].name))  # '1.jpg' is the original of '1 - Copy.jpg'
     listed, read = [entry for entry, _ in distinct], [photo for _, photo in distinct]
     if originals(read) == list(range(len(read))):

@@ -19,7 +19,17 @@ from quadrat.run.sources import Entry
 # Columns about a photo, its taker or its result, which never name a place.
 _NOT_PLACES = {"status", "model", "framing", "map", "species", "class", "frame", "corners", "copy", "input"}
 _NOT_PLACES |= {"note", "notes", "comment", "comments", "remarks", "weather", "quality", "time"}
-_NOT_PLACES |= {"observer", "operator", "photographer", "recorder", "camera", "device", "by", "user", "username"}
+_NOT_PLACES |= {
+    "observer",
+    "operator",
+    "photographer",
+    "recorder",
+    "camera",
+    "device",
+    "by",
+    "user",
+    "username",
+}
 _NOT_PLACES |= {"height", "ndvi", "score", "count", "altitude", "accuracy", "points", "tiles", "priors"}
 
 
@@ -81,12 +91,16 @@ def _check_sites(table: Table, facts: pd.DataFrame) -> None:
 
 def _check_folders(facts: pd.DataFrame, by: str) -> None:
     if divided := _divided(facts, facts["folder"], by):
-        _ask_about_folders(f"The photos of '{divided}' lie in several folders, which may be farms or visits", "farm")
+        _ask_about_folders(
+            f"The photos of '{divided}' lie in several folders, which may be farms or visits", "farm"
+        )
     in_folders = facts[facts["paddock_is_folder"] & (facts["whole_plot"] != "")]
     recurs = (in_folders.groupby("whole_plot")["paddock"].nunique() > 1).any()
     never_together = (in_folders.groupby("when")["paddock"].nunique() == 1).all()
     if recurs and never_together:
-        _ask_about_folders("The same plots recur in folders of different days, which may be paddocks or visits", "paddock")
+        _ask_about_folders(
+            "The same plots recur in folders of different days, which may be paddocks or visits", "paddock"
+        )
 
 
 def _ask_about_folders(why: str, place: str) -> None:

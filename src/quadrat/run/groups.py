@@ -12,7 +12,19 @@ from quadrat.errors import QuadratError
 from quadrat.io.dates import local_days
 from quadrat.io.photo import Photo
 from quadrat.io.roles import Fit, Role, current_options
-from quadrat.io.shared_roles import BLOCK, DATE, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, TAKEN, VISIT, YEAR
+from quadrat.io.shared_roles import (
+    BLOCK,
+    DATE,
+    FARM,
+    MONTH,
+    PADDOCK,
+    PHOTO,
+    PLOT,
+    SUBPLOT,
+    TAKEN,
+    VISIT,
+    YEAR,
+)
 from quadrat.io.table import Table, read_table
 from quadrat.messages import count
 from quadrat.run.folder_names import Filing, read_filings
@@ -37,11 +49,15 @@ def group_photos(
     photos = photos or [None] * len(entries)
     typed = read_visits(entries)
     filings = read_filings([entry.name for entry in entries])
-    facts = pd.DataFrame({"photo": [entry.name for entry in entries], "folder": [one.place for one in filings]})
+    facts = pd.DataFrame(
+        {"photo": [entry.name for entry in entries], "folder": [one.place for one in filings]}
+    )
     for role in (FARM, PADDOCK, BLOCK, PLOT, SUBPLOT):
         facts[role.name] = one_spelling(column_of(entries, partial(labels_of, roles=[role])))
     periods = column_of(entries, partial(labels_of, roles=[YEAR, MONTH, VISIT]))
-    facts["period"] = one_spelling(_joined(period, one.period) for period, one in zip(periods, filings, strict=True))
+    facts["period"] = one_spelling(
+        _joined(period, one.period) for period, one in zip(periods, filings, strict=True)
+    )
     _give_folders_a_role(facts)
     _name_places(facts)
     facts["day"] = pd.Series(_days(entries, photos, typed, filings), dtype=object)
@@ -67,7 +83,10 @@ def group_photos(
 def group_rows(results: Table, by: Unit | None = "group") -> list[Visit]:
     """`group_photos` for each row of a table of results, whose `taken` column stands in for EXIF."""
     names = results.text[results.need(PHOTO).key]
-    entries = [Entry(name, Path(name), listing=results, row=row) for row, name in zip(results.rows, names, strict=True)]
+    entries = [
+        Entry(name, Path(name), listing=results, row=row)
+        for row, name in zip(results.rows, names, strict=True)
+    ]
     return group_photos(entries, by=by)
 
 
@@ -114,7 +133,9 @@ def _give_folders_a_role(facts: pd.DataFrame) -> None:
 
 def _says_the_same(facts: pd.DataFrame, name: str) -> bool:
     """Whether the folders only repeat a column, as where each plot has its folder."""
-    return len(facts[["folder", name]].drop_duplicates()) == facts["folder"].nunique() == facts[name].nunique()
+    return (
+        len(facts[["folder", name]].drop_duplicates()) == facts["folder"].nunique() == facts[name].nunique()
+    )
 
 
 def _name_places(facts: pd.DataFrame) -> None:
@@ -133,7 +154,10 @@ def _name_places(facts: pd.DataFrame) -> None:
 
 
 def _days(
-    entries: Sequence[Entry], photos: Sequence[Photo | None], typed: Sequence[Visit], filings: Sequence[Filing]
+    entries: Sequence[Entry],
+    photos: Sequence[Photo | None],
+    typed: Sequence[Visit],
+    filings: Sequence[Filing],
 ) -> list[object]:
     """From the date column, else the folder, else EXIF, else a stamp such as a form's submission."""
 
@@ -179,14 +203,18 @@ def _date_the_undated(facts: pd.DataFrame) -> None:
     if joined := facts["photo"][undated & facts["day"].notna()].nunique():
         say(f"{count(joined, 'undated photo')}: taken to be of the same day as the others beside them.")
     if left := facts["photo"][facts["day"].isna()].nunique():
-        say(f"{count(left, 'undated photo')} could be of any visit, and so count in none. Give a date column.")
+        say(
+            f"{count(left, 'undated photo')} could be of any visit, and so count in none. Give a date column."
+        )
 
 
 def polygon_names(attributes: pd.DataFrame) -> list[str]:
     """A name for each polygon of a layer. Polygons share one only if they are parts of one paddock."""
     numbers = [str(number) for number in range(1, len(attributes) + 1)]
     fields = attributes.assign(polygon_number=numbers)  # so that no row is empty
-    layer = read_table(fields, needs=(), roles=(FARM, PADDOCK, BLOCK, PLOT, _POLYGON_NAME), name="the polygons")
+    layer = read_table(
+        fields, needs=(), roles=(FARM, PADDOCK, BLOCK, PLOT, _POLYGON_NAME), name="the polygons"
+    )
     if layer.get(PADDOCK):
         names = labels_of(layer, [PADDOCK])
     elif layer.get(PLOT):
@@ -194,8 +222,12 @@ def polygon_names(attributes: pd.DataFrame) -> list[str]:
     else:
         # An id or a land use that several polygons share does not make them one paddock.
         unique = [key for key, column in layer.columns.items() if len(column.values) == len(numbers)]
-        worded = [key for key in unique if not layer.columns[key].holds_numbers and not _is_machine_id(layer, key)]
-        numbered = [key for key in unique if layer.text[key].str.isdigit().all() and not layer.columns[key].unit]
+        worded = [
+            key for key in unique if not layer.columns[key].holds_numbers and not _is_machine_id(layer, key)
+        ]
+        numbered = [
+            key for key in unique if layer.text[key].str.isdigit().all() and not layer.columns[key].unit
+        ]
         named = layer.get(_POLYGON_NAME)
         names = list(layer.text[named.key if named else (worded or numbered)[0]])
     names = [name or f"polygon {number}" for name, number in zip(one_spelling(names), numbers, strict=True)]

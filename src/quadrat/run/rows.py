@@ -42,6 +42,8 @@ def result_table(
         {"photo": [entry.name for entry in entries], "status": _statuses(entries, photos, statuses)}
     )
     given = _given_columns(entries)
+    if all(entry.listing and entry.listing.is_results for entry in entries):
+        given = given.drop(columns=["status", "model"], errors="ignore")  # they were true of the earlier run
     reserved = {"photo", "status", "model", *map(column_key, numbers.columns)}
     for header in list(given.columns):
         if column_key(header) in reserved or is_label(column_key(header)):
@@ -99,7 +101,9 @@ def _given_columns(entries: Sequence[Entry]) -> pd.DataFrame:
         return text or None
 
     keys = {header: column_key(header) for header in headers}
-    columns = {header: _typed([cell(entry, header, key) for entry in entries]) for header, key in keys.items()}
+    columns = {
+        header: _typed([cell(entry, header, key) for entry in entries]) for header, key in keys.items()
+    }
     return pd.DataFrame(columns, index=range(len(entries)))
 
 

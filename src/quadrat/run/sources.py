@@ -82,7 +82,9 @@ def _from_folder(folder: Path) -> list[Entry]:
     files = sorted(files_in(folder))
     found = [file for file in files if file.suffix.lower() in photo.SUFFIXES and not photo.is_map(file)]
     developed = {file.with_suffix("") for file in found}  # a camera may save both
-    if raw := [file for file in files if file.suffix.lower() in _RAW and file.with_suffix("") not in developed]:
+    if raw := [
+        file for file in files if file.suffix.lower() in _RAW and file.with_suffix("") not in developed
+    ]:
         log.warning("%s: %s passed over. Export them as JPEG.", folder, count(len(raw), "raw photo"))
     if not found:
         raise QuadratError(f"{folder} holds no photos ({', '.join(sorted(photo.SUFFIXES))}).")
