@@ -18,7 +18,7 @@ from PIL import Image
 
 import quadrat
 from quadrat.cover.inference.stitch import Job, classify
-from quadrat.cover.methods.networks.pidnet import Pidnet
+from quadrat.cover.methods.pidnet.network import Pidnet
 from quadrat.io.scene import Picture
 
 SOY = DATA / "soy"

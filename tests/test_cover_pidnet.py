@@ -5,9 +5,10 @@ from torch.nn import functional
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.cover.methods.networks import augment, losses
+from quadrat.cover.methods.networks import augment
 from quadrat.cover.methods.networks.branch import votes
-from quadrat.cover.methods.networks.pidnet import Pidnet
+from quadrat.cover.methods.pidnet import losses
+from quadrat.cover.methods.pidnet.network import Pidnet
 from quadrat.cover.recipe import load_recipe
 
 

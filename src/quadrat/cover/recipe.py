@@ -17,6 +17,8 @@ from quadrat.io.files import PathLike
 from quadrat.io.recipes import Precision, Seed, Share, Strict, resolve
 from quadrat.io.scene import Channels
 
+WINDOW_STEP = 64  # pixels: the sides of a convolutional network's windows are multiples of it
+
 Chance = Annotated[float, Field(ge=0, le=1)]
 Augmentation = Literal["colour", "rotate", "flip", "grid", "optical", "clahe", "contrast", "gamma"]
 
@@ -47,6 +49,8 @@ class Labelling(Strict):
     class_field: str = ""
     bands: list[PositiveInt] = []  # noqa: RUF012 (pydantic copies it)
     white: NonNegativeFloat = 0.0
+    undrawn: Literal["auto", "background", "unlabelled"] = "auto"
+    drawn_on: Literal["auto", "upright", "stored"] = "auto"
 
     @property
     def channels(self) -> Channels:
@@ -73,15 +77,19 @@ class Mapmaking(Strict):
     precision: Precision
 
 
-class BaseRecipe(Labelling, Mapmaking):
+class NetworkRecipe(Labelling, Mapmaking):
+    """For a network that learns by gradients."""
+
     task: Literal["cover"]
     summary: str
     backbone: str
     size: Annotated[int, Field(ge=32, le=2048)]
     resolution_cm: NonNegativeFloat
+    validation_share: Annotated[Share, Field(le=0.5)]
+    seed: Seed
     epochs: PositiveInt
     final_epochs: NonNegativeInt
-    best_epoch: bool
+    best_epoch: bool = False
     batch_size: Annotated[int, Field(ge=2)]
     optimiser: Literal["adamw", "radam", "sgd"]
     learning_rate: PositiveFloat
@@ -89,35 +97,54 @@ class BaseRecipe(Labelling, Mapmaking):
     warmup: NonNegativeFloat
     weight_decay: NonNegativeFloat
     class_weight_power: NonNegativeFloat
-    scales: Annotated[list[Annotated[float, Field(ge=0.1, le=4)]], Field(min_length=2, max_length=2)]
-    turns: bool
-    augmentations: list[Augmentation]
-    augment_chance: Chance
+    scales: Annotated[list[Annotated[float, Field(ge=0.02, le=4)]], Field(min_length=2, max_length=2)]
     learn_rules: bool
-    validation_share: Annotated[Share, Field(le=0.5)]
-    seed: Seed
     devices: PositiveInt
     nodes: PositiveInt
 
+    @model_validator(mode="after")
+    def _can_keep_its_best_epoch(self) -> Self:
+        if self.best_epoch and not isinstance(self, PidnetRecipe):
+            raise ValueError("best_epoch is for pidnet: the other recipes keep their last epoch")
+        return self
 
-class ProbeRecipe(BaseRecipe):
+
+class AugmentedRecipe(NetworkRecipe):
+    turns: bool
+    augmentations: list[Augmentation]
+    augment_chance: Chance
+
+
+class ConvolutionalRecipe(NetworkRecipe):
+    """For a network that takes windows of any shape."""
+
+    largest_window: Annotated[int, Field(ge=0, le=2048)] = 0
+
+    @model_validator(mode="after")
+    def _whole_cells(self) -> Self:
+        if self.size % WINDOW_STEP:
+            nearest = max(1, round(self.size / WINDOW_STEP)) * WINDOW_STEP
+            raise ValueError(f"size must be a multiple of {WINDOW_STEP}, such as {nearest}")
+        return self
+
+
+class ProbeRecipe(AugmentedRecipe):
     method: Literal["probe"]
     pixels_per_patch: Literal[4, 8, 12, 16]
     taps: Annotated[list[int], Field(min_length=1)]
     width: Annotated[int, Field(ge=8, le=256)]
     views: Annotated[int, Field(ge=2)]
     overlap_weight: NonNegativeFloat
+    economise: bool = False
 
     @model_validator(mode="after")
     def _can_be_trained(self) -> Self:
-        if self.best_epoch:
-            raise ValueError("best_epoch is for pidnet: probe keeps its last epoch")
         if self.size % (step := 2 * self.pixels_per_patch):
             raise ValueError(f"size must be a multiple of {step}, such as {round(self.size / step) * step}")
         return self
 
 
-class PidnetRecipe(BaseRecipe):
+class PidnetRecipe(AugmentedRecipe, ConvolutionalRecipe):
     method: Literal["pidnet"]
     backbone: Literal["pidnet-s", "pidnet-m", "pidnet-l"]
     head: Literal["transposed", "original"]
@@ -128,16 +155,28 @@ class PidnetRecipe(BaseRecipe):
     hard_least: PositiveInt
     boundary_above: Chance
 
+
+class SmallRecipe(ConvolutionalRecipe):
+    method: Literal["small"]
+    backbone: Literal["mobilenetv4_conv_small.e2400_r224_in1k"]
+    start_from: str
+    teacher: str
+    taught_megapixels: PositiveFloat
+    views: Annotated[int, Field(ge=2)]
+    light: Annotated[float, Field(ge=0, le=2)]
+    mix_chance: Chance
+    overlap_weight: NonNegativeFloat
+
     @model_validator(mode="after")
-    def _whole_cells(self) -> Self:
-        if self.size % 64:
-            raise ValueError(f"size must be a multiple of 64, such as {max(1, round(self.size / 64)) * 64}")
+    def _one_source_of_labels(self) -> Self:
+        if self.teacher and self.polygons:
+            raise ValueError("a teacher labels the pictures itself, so give no polygons")
         return self
 
 
-Recipe = ProbeRecipe | PidnetRecipe
-SCHEMAS: dict[str, type[Recipe]] = {"probe": ProbeRecipe, "pidnet": PidnetRecipe}
-FREE_SETTINGS = [*Mapmaking.model_fields, *Labelling.model_fields]
+Recipe = ProbeRecipe | PidnetRecipe | SmallRecipe
+SCHEMAS: dict[str, type[Recipe]] = {"probe": ProbeRecipe, "pidnet": PidnetRecipe, "small": SmallRecipe}
+FREE_SETTINGS = [*Mapmaking.model_fields, *Labelling.model_fields, "largest_window"]
 
 
 def load_recipe(recipe: PathLike | None, overrides: Mapping[str, Any]) -> Recipe:

@@ -1,9 +1,10 @@
 """From photos and masks to a validated model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,154 +15,149 @@ from quadrat.cover.data.pieces import Pieces, read_pieces
 from quadrat.cover.data.split import Split, split
 from quadrat.cover.inference import rules
 from quadrat.cover.inference.stitch import padded
-from quadrat.cover.methods.networks.learners import CoverLearner, PidnetLearner, ProbeLearner
-from quadrat.cover.methods.readout import request_for
-from quadrat.cover.metrics import dice, score, shares
+from quadrat.cover.methods.networks.fitting import Fitting
+from quadrat.cover.methods.probe.economy import cheaper_recipes, is_as_good
+from quadrat.cover.methods.small.teacher import load_teacher, taught_examples
+from quadrat.cover.metrics import Confusions, dice, ious, score, shares
 from quadrat.cover.model import CoverModel
-from quadrat.cover.recipe import ProbeRecipe, Recipe, load_recipe
+from quadrat.cover.recipe import Labelling, ProbeRecipe, Recipe, SmallRecipe, load_recipe
 from quadrat.cover.record import ModelRecord, Validation
 from quadrat.io.card import DIGEST_LENGTH, TrainingData
-from quadrat.io.files import PathLike, digest_of, key_of
+from quadrat.io.files import PathLike
 from quadrat.io.table import TableSource
 from quadrat.learn.folds import FoldOptions
 from quadrat.learn.launch import launched_rank
-from quadrat.learn.memory import check_inference_fits
-from quadrat.learn.runs import check_processes, run_folder, trains_in_bf16
-from quadrat.learn.schedule import Schedule
-from quadrat.learn.trainer import Plan, fit
+from quadrat.learn.runs import check_processes
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise
-from quadrat.run.pipeline import Pipeline
-from quadrat.vision.backbone_spec import BackboneSpec, resolve_backbone
+from quadrat.run.sources import list_photos
 from quadrat.vision.engines import Runtime, finest
-from quadrat.vision.graph import CACHE_VERSION, PatchTokens, tapped_blocks
 from quadrat.vision.tiling import Tiles
 
 _SAMPLED_WINDOWS = 48
-_FINAL_RATE = 0.5  # of the first, when training goes on with the held-out photos
 
 
 def train(
-    data: TableSource | Sequence[TableSource],
+    sources: Sequence[TableSource],
     recipe_name: PathLike | None,
     overrides: Mapping[str, Any],
     options: FoldOptions,
     runtime: Runtime,
 ) -> CoverModel:
     recipe = load_recipe(recipe_name, overrides)
+    if overrides.keys() & {"pixels_per_patch", "taps"} and "economise" not in overrides:
+        recipe = recipe.model_copy(update={"economise": False})
     check_processes(recipe.devices, recipe.nodes, runtime.device)
-    sources: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
-    pieces = read_pieces([example for source in sources for example in read_examples(source, recipe)], recipe)
+    if isinstance(recipe, SmallRecipe) and recipe.teacher:
+        return _distilled(sources, recipe, options, runtime)
+    examples = [example for source in sources for example in read_examples(source, recipe)]
+    pieces = read_pieces(examples, recipe)
+    return _trained(pieces, split(pieces, options, recipe), sources, recipe, runtime)
+
+
+def _distilled(
+    sources: Sequence[TableSource], recipe: SmallRecipe, options: FoldOptions, runtime: Runtime
+) -> CoverModel:
+    """A small network that has learned a teacher's maps of unlabelled pictures."""
+    teacher = load_teacher(recipe.teacher, runtime)
+    recipe = recipe.model_copy(update=teacher.record.recipe.model_dump(include={"scale", "longest_side"}))
+    entries = [entry for source in sources for entry in list_photos(source)]
+    with TemporaryDirectory() as folder:
+        pieces = read_pieces(taught_examples(entries, teacher, recipe, Path(folder)), recipe)
+        parts = split(pieces, options, recipe)
+        method = f"{parts.method}, against the teacher's maps and not true labels"
+        model = _trained(pieces, replace(parts, method=method, optimistic=True), sources, recipe, runtime)
+    note = (
+        f"Its labels are the maps of the model {Path(recipe.teacher).name}, whose errors it has learned too."
+    )
+    update = {"channels": teacher.record.channels, "notes": [*model.record.notes, note]}
+    return replace(model, record=model.record.model_copy(update=update))
+
+
+def _trained(
+    pieces: Pieces, parts: Split, sources: Sequence[TableSource], recipe: Recipe, runtime: Runtime
+) -> CoverModel:
     recipe = recipe.model_copy(update={"rules": rules.listed_rules(recipe.rules, pieces.legend)})
     rules.steps_of(rules.listed_rules(recipe.rules, pieces.legend), pieces.legend, pieces.resolution_cm)
-    parts = split(pieces, options, recipe)
     _announce(pieces, parts)
-    backbone, learner = _learner(pieces, recipe, runtime)
-    record = _record(pieces, sources, recipe, backbone)
+    with ExitStack() as checkpoints:
 
-    digest = cache(digest_of)  # a mosaic's blocks share one file of labels
-    inputs = [(piece.photo.digest, digest(piece.example.labels.path)) for piece in pieces.each]
-    start = digest_of(Path(recipe.checkpoint)) if recipe.method == "pidnet" and recipe.checkpoint else None
-    plan = _plan(recipe, runtime, recipe.epochs, recipe.learning_rate)
-    key = key_of(
-        CACHE_VERSION, record.model_dump(), repr(plan), repr(parts), inputs, pieces.areas.tolist(), start
-    )
-    held_out = None
-    with run_folder(key, runtime.cache) as folder:
-        watched = parts.validation if recipe.best_epoch else []
-        logs = [fit(learner, learner.samples(parts.training), watched, plan, folder / "0", "Training")]
+        def fitted(recipe: Recipe) -> Fitting:
+            fitting = Fitting(pieces, parts, recipe, runtime, checkpoints)
+            fitting.fit_without_held_out()
+            return fitting
+
+        def model_of(fitting: Fitting) -> CoverModel:
+            record = _record(pieces, sources, fitting)
+            return CoverModel(
+                record=record, weights=fitting.learner.weights(), int8_ranges={}, runtime=runtime
+            )
+
+        fitting = fitted(recipe)
+        if parts.validation and isinstance(recipe, ProbeRecipe) and recipe.economise:
+            fitting = _cheapest(fitting, fitted, model_of)
+        model = model_of(fitting)
         if parts.validation:
-            trial = CoverModel(record=record, weights=learner.weights(), int8_ranges={}, runtime=runtime)
-            record, held_out = _validated(trial, pieces, parts)
-            if recipe.final_epochs:
-                plan = _plan(
-                    recipe, runtime, recipe.final_epochs, recipe.learning_rate * _FINAL_RATE, recipe.seed + 1
-                )
-                everything = learner.samples(range(len(pieces.each)))
-                logs.append(fit(learner, everything, [], plan, folder / "1", "Training on all photos"))
-                logs[-1]["epoch"] += len(logs[0])
-    model = CoverModel(
-        record=record,
-        weights=learner.weights(),
-        int8_ranges={},
-        runtime=runtime,
-        training_log=pd.concat(logs, ignore_index=True),
-        saves=not launched_rank(),
-    )
-    if not model.saves:
-        return model
-    windows, groups = _windows(pieces, recipe)
-    model = model.at_fastest_precision(windows)
-    *seen, blank, noise = model.infer([*windows, *blank_and_noise(model.request())])
-    looks, clarities = [own.outputs[1] for own in seen], [own.clarity for own in seen]
-    familiar = Familiar.learn(looks, groups, clarities, [blank.outputs[1], noise.outputs[1]])
-    return replace(model, familiar=familiar, out_of_fold=held_out)
+            record, out_of_fold = _validated(model, pieces, parts)
+            fitting.fit_all()
+            model = replace(model, record=record, weights=fitting.learner.weights(), out_of_fold=out_of_fold)
+    model = replace(model, training_log=fitting.log, saves=not launched_rank())
+    return _ready_to_predict(model, pieces) if model.saves else model
+
+
+def _cheapest(
+    full: Fitting, fitted: Callable[[Recipe], Fitting], model_of: Callable[[Fitting], CoverModel]
+) -> Fitting:
+    """The cheapest probe that the held-out photos cannot tell from the full one."""
+
+    def held_out(fitting: Fitting) -> Confusions:
+        return full.pieces.confusions(full.parts.validation, model_of(fitting).infer, fitting.recipe)
+
+    assert isinstance(full.recipe, ProbeRecipe) and full.backbone
+    best = held_out(full)
+    for recipe in cheaper_recipes(full.recipe, full.backbone.architecture.depth):
+        setting = f"{recipe.pixels_per_patch} pixels a patch and {max(recipe.taps)} blocks"
+        log.info("Trying a quicker probe, with %s.", setting)
+        confusions = held_out(cheap := fitted(recipe))
+        scores = f"mIoU {np.nanmean(ious(confusions)):.3f} for {np.nanmean(ious(best)):.3f}"
+        if is_as_good(confusions, best):
+            log.info("It is as good (%s), and is kept.", scores)
+            return cheap
+        log.info("It is worse (%s).", scores)
+    return full
 
 
 def _announce(pieces: Pieces, parts: Split) -> None:
-    shares = pieces.areas.sum(axis=0) / pieces.areas.sum()
-    classes = ", ".join(
-        f"{name} {share:.1%}" for name, share in zip(pieces.legend.names, shares, strict=True)
-    )
+    percents = zip(pieces.legend.names, shares(pieces.areas.sum(axis=0)), strict=True)
+    classes = ", ".join(f"{name} {percent:.1f}%" for name, percent in percents)
+    pictures = count(len({piece.photo.digest for piece in pieces.each}), "picture")
     resolution = f" at {pieces.resolution_cm:g} cm" if pieces.resolution_cm else ""
-    log.info(
-        "%s%s: %s.", count(len({piece.photo.digest for piece in pieces.each}), "picture"), resolution, classes
-    )
-    log.info(
-        "%s.",
-        f"Validating on {parts.method}" if parts.validation else "Nothing is held out, so there is no score",
-    )
+    log.info("%s%s: %s.", pictures, resolution, classes)
+    if parts.validation:
+        log.info("Validating on %s.", parts.method)
+    else:
+        log.info("Nothing is held out, so there is no score.")
 
 
-def _learner(pieces: Pieces, recipe: Recipe, runtime: Runtime) -> tuple[BackboneSpec | None, CoverLearner]:
-    if not isinstance(recipe, ProbeRecipe):
-        if not recipe.checkpoint:
-            log.warning(
-                "PIDNet starts from random weights. "
-                "To start from ImageNet, as published: --set checkpoint=FILE"
-            )
-        return None, PidnetLearner(pieces, recipe)
-    backbone = resolve_backbone(recipe.backbone, lambda shape: check_inference_fits(shape, runtime))
-    readout = PatchTokens(tapped_blocks(recipe.taps, backbone.architecture.depth))
-    # Never in integers: the decoder would learn their rounding errors.
-    request = request_for(recipe, backbone, readout, finest(recipe.precision, "bf16"))
-    return backbone, ProbeLearner(pieces, recipe, Pipeline([request], runtime))
-
-
-def _plan(recipe: Recipe, runtime: Runtime, epochs: int, rate: float, seed: int | None = None) -> Plan:
-    schedule = Schedule(
-        0, epochs, 0, 1, recipe.schedule, (0, 0), (rate, 0), (0, 0), head_warmup=recipe.warmup
-    )
-    return Plan(
-        schedule,
-        **recipe.model_dump(include={"batch_size", "weight_decay", "devices", "nodes", "optimiser"}),
-        accumulate=1,
-        patience=epochs,
-        seed=recipe.seed if seed is None else seed,
-        device=runtime.device,
-        bf16=trains_in_bf16(recipe.precision, runtime),
-    )
-
-
-def _record(
-    pieces: Pieces, sources: Sequence[Any], recipe: Recipe, backbone: BackboneSpec | None
-) -> ModelRecord:
+def _record(pieces: Pieces, sources: Sequence[TableSource], fitting: Fitting) -> ModelRecord:
     digests = list(dict.fromkeys(piece.photo.digest[:DIGEST_LENGTH] for piece in pieces.each))
-    names = ["a table" if isinstance(own, pd.DataFrame) else Path(own).resolve().name for own in sources]
-    sides = [
-        np.sqrt((own.block[2] - own.block[0]) * (own.block[3] - own.block[1]) * np.prod(own.factors))
-        for own in pieces.each
+    names = [
+        "a table" if isinstance(source, pd.DataFrame) else Path(source).resolve().name for source in sources
     ]
-    # Where the training labels lay is no part of the model, and must not apply to other labels.
-    unbound = {"classes": "", "mapping": "", "polygons": "", "class_field": "", "bands": [], "white": 0.0}
+    sides = []
+    for piece in pieces.each:
+        left, top, right, bottom = piece.block
+        sides.append(np.sqrt((right - left) * (bottom - top) * np.prod(piece.factors)))
+    # How the training labels were kept is no part of the model, and must not apply to other labels.
+    unbound = Labelling().model_dump(exclude={"ignore"})
     return ModelRecord(
         labels=pieces.legend,
-        recipe=recipe.model_copy(update=unbound),
-        backbone=backbone,
+        recipe=fitting.recipe.model_copy(update=unbound),
+        backbone=fitting.backbone,
         resolution_cm=[pieces.resolution_cm] * 2 if pieces.resolution_cm else None,
         channels=next((piece.channels for piece in pieces.each if piece.channels.kind), None),
         photo_side=round(float(np.median(sides))),
-        precision=finest(recipe.precision, "bf16"),
+        precision=finest(fitting.recipe.precision, "bf16"),
         validation=None,
         data=TrainingData(
             description=f"{count(len(digests), 'picture')} from {', '.join(names)}",
@@ -195,11 +191,22 @@ def _validated(model: CoverModel, pieces: Pieces, parts: Split) -> tuple[ModelRe
     return model.record.model_copy(update={"validation": validation, "recipe": recipe}), pd.DataFrame(table)
 
 
-def _windows(pieces: Pieces, recipe: Recipe) -> tuple[list[Tiles], list[int]]:
+def _ready_to_predict(model: CoverModel, pieces: Pieces) -> CoverModel:
+    """With its precision settled, and a memory of what its training photos are like."""
+    windows, sources = _sampled_windows(pieces, model.record.recipe.size, model.record.recipe.seed)
+    model = model.at_fastest_precision(windows)
+    *seen, blank, noise = model.infer([*windows, *blank_and_noise(model.request())])
+    embeddings, clarities = [window.outputs[1] for window in seen], [window.clarity for window in seen]
+    familiar = Familiar.learn(embeddings, sources, clarities, [blank.outputs[1], noise.outputs[1]])
+    return replace(model, familiar=familiar)
+
+
+def _sampled_windows(pieces: Pieces, size: int, seed: int) -> tuple[list[Tiles], list[int]]:
     """Some windows from all over the training data, and the piece that each is from."""
-    rng, windows = np.random.default_rng(recipe.seed), []
-    for piece in (drawn := pieces.draw(_SAMPLED_WINDOWS, rng)):
+    rng = np.random.default_rng(seed)
+    windows, drawn = [], pieces.draw(_SAMPLED_WINDOWS, rng)
+    for piece in drawn:
         pixels = pieces.load(piece)[0]
-        top, left = (rng.integers(max(1, side - recipe.size)) for side in pixels.shape[:2])
-        windows.append(padded(pixels[top : top + recipe.size, left : left + recipe.size], recipe.size))
+        top, left = (rng.integers(max(1, side - size)) for side in pixels.shape[:2])
+        windows.append(padded(pixels[top : top + size, left : left + size], size))
     return windows, drawn

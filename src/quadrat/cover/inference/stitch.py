@@ -1,4 +1,4 @@
-"""A class map of any size from overlapping windows, a band of rows at a time.
+"""A class map of any size from overlapping windows, a strip of rows at a time.
 
 A window gives each pixel a class and a margin over the runner-up. Where windows overlap, their margins
 fade towards their edges and are added for the same class, or set against each other. Between two
@@ -12,47 +12,29 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.cover.data.classes import IGNORE
-from quadrat.cover.inference.rules import Band
+from quadrat.cover.data.masks import Mask
+from quadrat.cover.inference.windows import Axis, filled, padded, starts
 from quadrat.errors import PhotoError
 from quadrat.io.scene import Pixels, Scene, Valid
 from quadrat.run.pipeline import Measured
 from quadrat.vision.tiling import Tiles
 
+__all__ = ["fades", "filled", "padded", "starts"]
+
 Votes = NDArray[np.uint8]  # class and margin, height, width
+Strip = tuple[int, Mask]  # its top row, and its rows
 Infer = Callable[[Iterable[Tiles]], Iterator[Measured]]  # whose first output is the votes
 
 _SAMPLED = 64  # windows of a job
 
 
-def starts(length: int, size: int, overlap: float) -> list[int]:
-    """Of the fewest evenly spaced windows that cover a length."""
-    windows = max(1, math.ceil((length - size) / (size * (1 - overlap))) + 1)
-    return np.linspace(0, max(0, length - size), windows).round().astype(int).tolist()
-
-
 def fades(places: list[int], size: int) -> list[NDArray[np.float32]]:
-    """Each window's weights: 1, falling to 0 across its overlap with each neighbour."""
-    steps, weights = np.arange(size, dtype=np.float32) + 0.5, []
-    for number, start in enumerate(places):
-        before = places[number - 1] + size - start if number else 0
-        after = start + size - places[number + 1] if number + 1 < len(places) else 0
-        weights.append(np.minimum(steps / max(before, 0.5), steps[::-1] / max(after, 0.5)).clip(max=1))
-    return weights
-
-
-def filled(pixels: Pixels, valid: Valid | None) -> Pixels:
-    """With the mean colour where there is no data: a black or white edge would be taken for something."""
-    if valid is None or valid.all() or not valid.any():
-        return pixels
-    return np.where(valid[..., None], pixels, pixels[valid].mean(axis=0).astype(np.uint8))
-
-
-def padded(pixels: Pixels, size: int) -> Tiles:
-    return np.pad(pixels, [*((0, size - side) for side in pixels.shape[:2]), (0, 0)], "symmetric")[None]
+    return [Axis(size, places).fade(window) for window in range(len(places))]
 
 
 @dataclass(eq=False)
@@ -63,95 +45,141 @@ class Job:
     factors: tuple[float, float]
     size: int
     overlap: float
+    largest: int = 0  # the side that a window may grow to
     problem: str | None = None  # met while reading it
     sample: list[Measured] = field(default_factory=list)  # of its windows, without their votes
 
     @cached_property
     def seen(self) -> tuple[int, int]:
-        width, height = (
-            max(1, round(side * factor)) for side, factor in zip(self.scene.size, self.factors, strict=True)
-        )
-        return width, height
+        width, height = self.scene.size
+        return max(1, round(width * self.factors[0])), max(1, round(height * self.factors[1]))
 
     @cached_property
+    def across(self) -> Axis:
+        return Axis.covering(self.seen[0], self.size, self.overlap, self.largest)
+
+    @cached_property
+    def down(self) -> Axis:
+        return Axis.covering(self.seen[1], self.size, self.overlap, self.largest)
+
+    @property
     def lefts(self) -> list[int]:
-        return starts(self.seen[0], self.size, self.overlap)
+        return self.across.starts
 
-    @cached_property
+    @property
     def tops(self) -> list[int]:
-        return starts(self.seen[1], self.size, self.overlap)
+        return self.down.starts
 
     def windows(self) -> Iterator[Tiles | None]:
         """Row by row; None for one with no data, and for all that remain after a problem."""
-        (width, height), ratio = self.seen, self.scene.size[1] / self.seen[1]
         for top in self.tops:
-            bottom = min(height, top + self.size)
-            box = (0, top * ratio, self.scene.size[0], min(bottom * ratio, self.scene.size[1]))
-            try:
-                band = None if self.problem else self.scene.read(box, (width, bottom - top))
-            except PhotoError as error:
-                band, self.problem = None, str(error)
+            strip = self._read_strip(top)
             for left in self.lefts:
-                valid = None if band is None or band[1] is None else band[1][:, left : left + self.size]
-                if band is None or (valid is not None and not valid.any()):
-                    yield None
-                    continue
-                yield padded(filled(band[0][:, left : left + self.size], valid), self.size)
+                yield self._window(*strip, left) if strip else None
 
-    def bands(self, results: Iterator[Measured | None]) -> Iterator[Band]:
+    def _read_strip(self, top: int) -> tuple[Pixels, Valid | None] | None:
+        if self.problem:
+            return None
+        (width, height), (scene_width, scene_height) = self.seen, self.scene.size
+        bottom, ratio = min(height, top + self.down.side), scene_height / height
+        box = (0, top * ratio, scene_width, min(bottom * ratio, scene_height))
+        try:
+            return self.scene.read(box, (width, bottom - top))
+        except PhotoError as error:
+            self.problem = str(error)
+            return None
+
+    def _window(self, pixels: Pixels, valid: Valid | None, left: int) -> Tiles | None:
+        part = np.s_[:, left : left + self.across.side]
+        if valid is not None and not valid[part].any():
+            return None
+        pixels = filled(_interleaved(pixels[part]), None if valid is None else valid[part])
+        return padded(pixels, self.down.side, self.across.side)
+
+    def strips(self, results: Iterator[Measured | None]) -> Iterator[Strip]:
         """The map on the scene's own grid, from the results for `windows`."""
-        (width, height), size = self.seen, self.size
-        classes = np.full((min(size, height), width), IGNORE, np.uint8)
-        lead = np.zeros(classes.shape, np.float32)
-        across, done, used = fades(self.lefts, size), 0, 0
+        width, height = self.seen
+        ballot = _Ballot(min(self.down.side, height), width, self.across, self.down)
         every = math.ceil(len(self.lefts) * len(self.tops) / _SAMPLED)
-        for top, below, down in zip(self.tops, [*self.tops[1:], height], fades(self.tops, size), strict=True):
-            for left, weights in zip(self.lefts, across, strict=True):
-                if result := next(results):
-                    own, used = result.outputs[0].astype(np.uint8, copy=False), used + 1
-                    if (used - 1) % every == 0:
-                        self.sample.append(replace(result, outputs=result.outputs[1:]))
-                    part = np.s_[:, left : left + size]
-                    rows, columns = classes[part].shape
-                    _vote(
-                        classes[part],
-                        lead[part],
-                        own[:, :rows, :columns],
-                        down[:rows, None] * weights[:columns],
-                    )
+        rows_done = windows_done = 0
+        for row, (top, bottom) in enumerate(zip(self.tops, [*self.tops[1:], height], strict=True)):
+            for column in range(len(self.lefts)):
+                if not (result := next(results)):
+                    continue
+                if windows_done % every == 0:
+                    self.sample.append(replace(result, outputs=result.outputs[1:]))
+                windows_done += 1
+                ballot.add(result.outputs[0].astype(np.uint8, copy=False), row, column)
             if self.problem:
                 raise PhotoError(self.problem)
-            band = self._on_own_grid(classes[: below - top], top, done)
-            if len(band):
-                yield done, band
-            done += len(band)
-            classes = np.concatenate(
-                [classes[below - top :], np.full((below - top, width), IGNORE, np.uint8)]
-            )
-            lead = np.concatenate([lead[below - top :], np.zeros((below - top, width), np.float32)])
+            strip = self._on_scene_grid(ballot.take(bottom - top), top, rows_done)
+            if len(strip):
+                yield rows_done, strip
+            rows_done += len(strip)
 
-    def _on_own_grid(self, rows: NDArray[np.uint8], top: int, done: int) -> NDArray[np.uint8]:
+    def _on_scene_grid(self, rows: Mask, top: int, rows_done: int) -> Mask:
         if self.seen != self.scene.size:
             xs, ys = (
-                ((np.arange(own) + 0.5) * seen / own).astype(int)
-                for own, seen in zip(self.scene.size, self.seen, strict=True)
+                ((np.arange(side) + 0.5) * seen / side).astype(int)
+                for side, seen in zip(self.scene.size, self.seen, strict=True)
             )
-            rows = rows[ys[done : np.searchsorted(ys, top + len(rows))] - top][:, xs]
-        valid = self.scene.valid(done, done + len(rows)) if len(rows) else None
-        return rows if valid is None else np.where(valid, rows, np.uint8(IGNORE))
+            wanted = ys[rows_done : np.searchsorted(ys, top + len(rows))] - top
+            rows = rows.take(xs, axis=1).take(wanted, axis=0)
+        valid = self.scene.valid(rows_done, rows_done + len(rows)) if len(rows) else None
+        if valid is not None:
+            rows[~valid] = IGNORE
+        return rows
 
 
-def _vote(
-    classes: NDArray[np.uint8], lead: NDArray[np.float32], own: Votes, weights: NDArray[np.float32]
-) -> None:
-    strength = (own[1] + np.float32(0.5)) * weights
-    lead += np.where(classes == own[0], strength, -strength)
-    np.copyto(classes, own[0], where=lead < 0)
+def _interleaved(pixels: Pixels) -> Pixels:
+    """A raster is read one band after another, and NumPy is slow to bring a pixel's three together."""
+    return pixels if pixels.strides[2] == 1 else cv2.merge([pixels[..., band] for band in range(3)])
+
+
+class _Ballot:
+    """For a row of windows: each pixel's leading class so far, and how far it leads."""
+
+    def __init__(self, height: int, width: int, across: Axis, down: Axis) -> None:
+        self._across, self._down = across, down
+        self._classes = np.full((height, width), IGNORE, np.uint8)
+        self._lead = np.zeros((height, width), np.float32)
+
+    def add(self, votes: Votes, row: int, column: int) -> None:
+        start = self._across.starts[column]
+        part = np.s_[:, start : start + self._across.side]
+        classes, lead = self._classes[part], self._lead[part]
+        height, width = classes.shape
+        (above, below), (before, after) = self._down.overlaps[row], self._across.overlaps[column]
+        bottom, right = max(above, height - below), max(before, width - after)
+
+        # The middle is this window's alone. Only its four edges need counting.
+        classes[above:bottom, before:right] = votes[0, above:bottom, before:right]
+        fade_down, fade_across = self._down.fade(row), self._across.fade(column)
+        for ys, xs in (
+            np.s_[:above, :width],
+            np.s_[bottom:height, :width],
+            np.s_[above:bottom, :before],
+            np.s_[above:bottom, right:width],
+        ):
+            _count(classes[ys, xs], lead[ys, xs], votes[:, ys, xs], fade_down[ys, None] * fade_across[xs])
+
+    def take(self, rows: int) -> Mask:
+        """The top rows, which no later window reaches. The others move up."""
+        done, kept = self._classes[:rows].copy(), len(self._classes) - rows
+        self._classes[:kept], self._lead[:kept] = self._classes[rows:], self._lead[rows:]
+        self._classes[kept:], self._lead[kept:] = IGNORE, 0
+        return done
+
+
+def _count(classes: Mask, lead: NDArray[np.float32], votes: Votes, fade: NDArray[np.float32]) -> None:
+    strength = (votes[1] + np.float32(0.5)) * fade
+    lead += np.where(classes == votes[0], strength, -strength)
+    np.copyto(classes, votes[0], where=lead < 0)
     np.abs(lead, out=lead)
 
 
-def classify(jobs: Iterable[Job | Any], infer: Infer) -> Iterator[tuple[Any, Iterator[Band]]]:
-    """Each job with its bands, to be taken before the next. What is not a job passes through with none.
+def classify(jobs: Iterable[Job | Any], infer: Infer) -> Iterator[tuple[Any, Iterator[Strip]]]:
+    """Each job with its strips, to be taken before the next. What is not a job passes through with none.
 
     One stream of windows runs through all jobs, so the engine stays busy between small photos.
     """
@@ -169,18 +197,24 @@ def classify(jobs: Iterable[Job | Any], infer: Infer) -> Iterator[tuple[Any, Ite
     results = infer(windows())
 
     def take() -> Any:
+        # Asking for a result is what makes the engine draw more windows, and so fills `waiting`.
         if not waiting and (result := next(results, None)) is not None:
             ahead.append(result)
         return waiting.popleft() if waiting else None
 
-    def votes(job: Job) -> Iterator[Measured | None]:
+    def results_of(job: Job) -> Iterator[Measured | None]:
         for _ in range(len(job.lefts) * len(job.tops)):
-            yield (ahead.popleft() if ahead else next(results)) if take() else None
+            if take():
+                yield ahead.popleft() if ahead else next(results)
+            else:
+                yield None
 
     while taken := take():
         (job,) = taken
-        own = votes(job) if isinstance(job, Job) else iter(())
-        yield job, job.bands(own) if isinstance(job, Job) else iter(())
-        if isinstance(job, Job):
-            job.problem = job.problem or "abandoned"  # if the caller stopped early, read no more of it
-        deque(own, maxlen=0)
+        if not isinstance(job, Job):
+            yield job, iter(())
+            continue
+        remaining = results_of(job)
+        yield job, job.strips(remaining)
+        job.problem = job.problem or "abandoned"  # if the caller stopped early, read no more of it
+        deque(remaining, maxlen=0)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from PIL import Image
 
-from quadrat.cover.recipe import ProbeRecipe, Recipe
+from quadrat.cover.recipe import ConvolutionalRecipe, ProbeRecipe, Recipe
 from quadrat.io.files import key_of
 from quadrat.io.model_folder import Tensors
 from quadrat.io.recipes import Precision, Strict
@@ -37,7 +37,7 @@ class OneWindow(Strict):
 
 @dataclass(frozen=True)
 class Segmenter(Readout):
-    """Votes, or the logits behind them; and a few feature vectors that say what the window looks like."""
+    """Votes, or the logits behind them; and a few embeddings of the window."""
 
     arrays: ClassVar[int] = 2
 
@@ -49,7 +49,13 @@ class Segmenter(Readout):
     @cached_property
     def key(self) -> str:
         shape = self.recipe.model_dump(include={"method", "head", "taps", "width", "pixels_per_patch"})
-        return key_of("segmenter", shape, self.classes, tensors_key(self.weights), self.logits)
+        return key_of(
+            "segmenter", shape, self.classes, tensors_key(self.weights), self.logits, self.any_shape
+        )
+
+    @property
+    def any_shape(self) -> bool:
+        return isinstance(self.recipe, ConvolutionalRecipe)
 
     def build(self, backbone: Any) -> "Branch":
         from quadrat.cover.methods.networks.branch import SegmenterBranch

@@ -1,1 +1,1 @@
-"""The two segmenters and how each is trained. Only this package imports torch."""
+"""What the networks of the recipes share."""

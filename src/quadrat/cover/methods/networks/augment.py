@@ -5,7 +5,7 @@ import numpy as np
 
 from quadrat.cover.data.classes import IGNORE
 from quadrat.cover.data.masks import Mask
-from quadrat.cover.recipe import Recipe
+from quadrat.cover.recipe import AugmentedRecipe
 from quadrat.io.scene import Pixels
 
 _MOST_DEGREES = 20
@@ -15,12 +15,13 @@ _JITTER = 0.2
 
 
 def view(
-    pixels: Pixels, labels: Mask, spot: tuple[int, int], recipe: Recipe, rng: np.random.Generator
+    pixels: Pixels, labels: Mask, spot: tuple[int, int], recipe: AugmentedRecipe, rng: np.random.Generator
 ) -> tuple[Pixels, Mask]:
     """A window that holds the pixel at `spot` (row, column), or nearly."""
     chosen: set[str] = {name for name in recipe.augmentations if rng.random() < recipe.augment_chance}
     size, low = recipe.size, min(recipe.scales)
-    scale = round(low + rng.integers(round((max(recipe.scales) - low) * 10) + 1) / 10, 3)
+    tenths = round((max(recipe.scales) - low) * 10)
+    scale = round(low + rng.integers(tenths + 1) / 10, 3)
     axes, centre = [], []
     for place, length in zip(spot, labels.shape, strict=True):
         steps = np.arange(size, dtype=float)
@@ -42,11 +43,12 @@ def view(
     if "flip" in chosen:
         xs = -xs
     if recipe.turns:
-        xs, ys = (own * float(rng.choice([-1, 1])) for own in ((xs, ys) if rng.random() < 0.5 else (ys, xs)))
+        if rng.random() >= 0.5:
+            xs, ys = ys, xs
+        xs, ys = xs * float(rng.choice([-1, 1])), ys * float(rng.choice([-1, 1]))
     xs, ys = (xs / scale + centre[1]).astype(np.float32), (ys / scale + centre[0]).astype(np.float32)
-    seen = cv2.remap(
-        pixels, xs, ys, cv2.INTER_LINEAR if scale < 0.75 else cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-    )
+    interpolation = cv2.INTER_LINEAR if scale < 0.75 else cv2.INTER_CUBIC
+    seen = cv2.remap(pixels, xs, ys, interpolation, borderMode=cv2.BORDER_REFLECT)
     return _recoloured(seen, chosen, rng), cv2.remap(labels, xs, ys, cv2.INTER_NEAREST, borderValue=IGNORE)
 
 

@@ -3,7 +3,6 @@
 Layers carry the names that the official checkpoints use.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, linear, relu
 
+from quadrat.cover.methods.networks.layers import Summary, resized
 from quadrat.errors import QuadratError
 from quadrat.messages import log
 from quadrat.vision.backbone import Normalised
@@ -18,7 +18,7 @@ from quadrat.vision.checkpoint import read_checkpoint
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 TRAINING_HEADS = ("seghead_p.", "seghead_d.")
-Summary = Callable[[Tensor], Tensor]  # over the second axis, that of the classes
+STRIDE = 32  # pixels for each of the context branch's features
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,6 @@ def _normed(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.S
 
 def _unit(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Sequential:
     return nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(), _conv(inputs, outputs, kernel, groups=groups))
-
-
-def _up(values: Tensor, like: Tensor) -> Tensor:
-    return interpolate(values, like.shape[2:], mode="bilinear")
 
 
 def _shortcut(inputs: int, outputs: int, stride: int) -> nn.Module:
@@ -104,8 +100,8 @@ class _Pag(nn.Module):
         self.f_x, self.f_y = _normed(inputs, width), _normed(inputs, width)
 
     def forward(self, detail: Tensor, context: Tensor) -> Tensor:
-        alike = (self.f_x(detail) * _up(self.f_y(context), detail)).sum(1, keepdim=True).sigmoid()
-        return (1 - alike) * detail + alike * _up(context, detail)
+        alike = (self.f_x(detail) * resized(self.f_y(context), detail)).sum(1, keepdim=True).sigmoid()
+        return (1 - alike) * detail + alike * resized(context, detail)
 
 
 class _Pyramid(nn.Module):
@@ -125,12 +121,12 @@ class _Pyramid(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         maps = [self.scale0(values)]
-        pooled = [_up(self.get_submodule(f"scale{number}")(values), values) for number in range(1, 5)]
+        pooled = [resized(self.get_submodule(f"scale{number}")(values), values) for number in range(1, 5)]
         if self.chained:
-            for number, own in enumerate(pooled, start=1):
-                maps.append(self.get_submodule(f"process{number}")(own + maps[-1]))
+            for number, level in enumerate(pooled, start=1):
+                maps.append(self.get_submodule(f"process{number}")(level + maps[-1]))
         else:
-            maps.append(self.scale_process(torch.cat([own + maps[0] for own in pooled], dim=1)))
+            maps.append(self.scale_process(torch.cat([level + maps[0] for level in pooled], dim=1)))
         return self.compression(torch.cat(maps, dim=1)) + self.shortcut(values)
 
 
@@ -180,10 +176,9 @@ class _Head(nn.Module):
 
 
 def at_size(logits: Tensor, pixels: Tensor) -> Tensor:
-    size = pixels.shape[1:3]
-    return (
-        logits if logits.shape[2:] == size else interpolate(logits, size, mode="bilinear", align_corners=True)
-    )
+    if logits.shape[2:] == pixels.shape[1:3]:
+        return logits
+    return interpolate(logits, pixels.shape[1:3], mode="bilinear", align_corners=True)
 
 
 class Pidnet(nn.Module):
@@ -236,31 +231,31 @@ class Pidnet(nn.Module):
         """The logits of the main, the detail and the boundary head."""
         fused, detail, boundary, _ = self._branches(pixels)
         logits = self.final_layer(fused), self.seghead_p(detail), self.seghead_d(boundary)
-        return [at_size(own, pixels) for own in logits]
+        return [at_size(head, pixels) for head in logits]
 
     def _branches(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         shared = relu(self.layer2(relu(self.layer1(self.conv1(self.normalised(pixels))))))
         context = relu(self.layer3(shared))
         early_detail = self.pag3(self.layer3_(shared), self.compression3(context))
-        boundary = self.layer3_d(shared) + _up(self.diff3(context), shared)
+        boundary = self.layer3_d(shared) + resized(self.diff3(context), shared)
         context = relu(self.layer4(context))
         detail = self.pag4(self.layer4_(relu(early_detail)), self.compression4(context))
-        boundary = self.layer4_d(relu(boundary)) + _up(self.diff4(context), shared)
-        widest = _up(self.spp(self.layer5(context)), shared)
+        boundary = self.layer4_d(relu(boundary)) + resized(self.diff4(context), shared)
+        widest = resized(self.spp(self.layer5(context)), shared)
         fused = self.dfm(self.layer5_(relu(detail)), widest, self.layer5_d(relu(boundary)))
         return fused, early_detail, boundary, context
 
     def start_from(self, path: Path) -> None:
         """Take each of a checkpoint's weights that has the name and shape of one of ours."""
-        own = self.state_dict()
+        ours = self.state_dict()
         theirs = {name.removeprefix("model."): value for name, value in read_checkpoint(path).weights.items()}
         fitting = {
-            name: value for name, value in theirs.items() if name in own and own[name].shape == value.shape
+            name: value for name, value in theirs.items() if name in ours and ours[name].shape == value.shape
         }
         stages = ("conv1.", "layer1.", "layer2.", "layer3.", "layer4.")
-        if any(name not in fitting for name in own if name.startswith(stages) and name.endswith("weight")):
+        if any(name not in fitting for name in ours if name.startswith(stages) and name.endswith("weight")):
             raise QuadratError(
                 f"{path} is not a checkpoint of this size of PIDNet. Check the setting 'backbone'."
             )
         self.load_state_dict(fitting, strict=False)
-        log.info("Starting from %d of the network's %d tensors, in %s.", len(fitting), len(own), path)
+        log.info("Starting from %d of the network's %d tensors, in %s.", len(fitting), len(ours), path)

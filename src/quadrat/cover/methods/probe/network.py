@@ -1,22 +1,11 @@
-"""The probe: a frozen backbone says what things are, and convolutions on the pixels where they end."""
+"""The probe's decoder. A frozen backbone recognises the classes, and this sharpens their edges."""
 
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
 
-_CONTEXT = 128
+from quadrat.cover.methods.networks.layers import conv_unit, resized
 
-
-def _unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    padding = (kernel - stride + 1) // 2
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
-
-
-def _up(values: Tensor, like: Tensor) -> Tensor:
-    return interpolate(values, like.shape[2:], mode="bilinear")
+_CONTEXT = 128  # channels
+_COLOUR_GAIN = 3  # colour differences are small, and telling
 
 
 class Decoder(nn.Module):
@@ -25,14 +14,14 @@ class Decoder(nn.Module):
     def __init__(self, channels: int, width: int, classes: int) -> None:
         super().__init__()
         wide = width * 3 // 2
-        self.read = nn.Sequential(nn.Dropout2d(0.1), _unit(channels, _CONTEXT, 1))
-        self.context = _unit(_CONTEXT, _CONTEXT)
+        self.read = nn.Sequential(nn.Dropout2d(0.1), conv_unit(channels, _CONTEXT, 1))
+        self.context = conv_unit(_CONTEXT, _CONTEXT)
         self.coarse = nn.Conv2d(_CONTEXT, classes, 1)
         self.to_quarter = nn.Conv2d(_CONTEXT, wide, 1)
-        self.down_half, self.down_quarter = _unit(3, width, 4, 2), _unit(width, wide, 4, 2)
-        self.quarter = nn.Sequential(_unit(wide, wide), _unit(wide, wide))
+        self.down_half, self.down_quarter = conv_unit(3, width, 4, 2), conv_unit(width, wide, 4, 2)
+        self.quarter = nn.Sequential(conv_unit(wide, wide), conv_unit(wide, wide))
         self.to_half = nn.Conv2d(wide, width, 1)
-        self.half_ = _unit(width, width)
+        self.half_ = conv_unit(width, width)
         self.classify = nn.Sequential(nn.Conv2d(width, 4 * classes, 3, padding=1), nn.PixelShuffle(2))
 
     def forward(self, pixels: Tensor, tokens: Tensor) -> Tensor:
@@ -44,11 +33,9 @@ class Decoder(nn.Module):
         context = context + self.context(context)
         rgb = pixels.float().permute(0, 3, 1, 2) / 64 - 2
         brightness = rgb.mean(1, keepdim=True)
-        half = self.down_half(
-            brightness + 3 * (rgb - brightness)
-        )  # colour differences are small, and telling
+        half = self.down_half(brightness + _COLOUR_GAIN * (rgb - brightness))
         quarter = self.down_quarter(half)
-        quarter = quarter + _up(self.to_quarter(context), quarter)
+        quarter = quarter + resized(self.to_quarter(context), quarter)
         quarter = quarter + self.quarter(quarter)
-        half = self.half_(half + _up(self.to_half(quarter), half))
+        half = self.half_(half + resized(self.to_half(quarter), half))
         return self.classify(half), self.coarse(context)

@@ -1,0 +1,1 @@
+"""The `pidnet` recipe: PIDNet, with its four losses."""

@@ -1,0 +1,1 @@
+"""The `probe` recipe: a frozen backbone and a light decoder."""

@@ -1,0 +1,34 @@
+"""Cheaper settings of the probe, and whether the held-out photos can tell them from the full one."""
+
+import numpy as np
+
+from quadrat.cover.metrics import Confusions, ious
+from quadrat.cover.recipe import ProbeRecipe
+from quadrat.vision.graph import tapped_blocks
+
+_COARSEST_PATCH = 16  # pixels
+_DRAWS = 200
+# In mIoU. Few photos can tell nothing apart, and that must not excuse a real loss.
+_NEVER_MATTERS, _ALWAYS_MATTERS = 0.003, 0.01
+
+
+def cheaper_recipes(recipe: ProbeRecipe, depth: int) -> list[ProbeRecipe]:
+    """Cheapest first: patches twice as wide with half of the backbone's blocks, and then with all."""
+    patch = 2 * recipe.pixels_per_patch
+    if patch > _COARSEST_PATCH or recipe.size % (2 * patch):
+        return []
+    blocks = list(tapped_blocks(recipe.taps, depth))
+    halved = sorted({max(1, block // 2) for block in blocks})
+    taps = [halved, blocks] if halved != blocks else [blocks]
+    return [recipe.model_copy(update={"pixels_per_patch": patch, "taps": chosen}) for chosen in taps]
+
+
+def is_as_good(cheap: Confusions, full: Confusions) -> bool:
+    """Whether the loss of mIoU is within its standard error over the same photos."""
+
+    def loss(photos: np.ndarray) -> float:
+        return float(np.nanmean(ious(full[photos])) - np.nanmean(ious(cheap[photos])))
+
+    draws = np.random.default_rng(0).integers(len(full), size=(_DRAWS, len(full)))
+    error = np.std([loss(photos) for photos in draws])
+    return loss(np.arange(len(full))) <= np.clip(error, _NEVER_MATTERS, _ALWAYS_MATTERS)

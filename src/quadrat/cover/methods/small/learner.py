@@ -1,0 +1,92 @@
+"""Training the small network, end to end, on views that are drawn afresh for each step."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from quadrat.cover.data.classes import IGNORE
+from quadrat.cover.data.pieces import Pieces
+from quadrat.cover.methods.networks.learner import CoverLearner
+from quadrat.cover.methods.networks.losses import entropy_and_iou
+from quadrat.cover.methods.small.network import SmallNetwork
+from quadrat.cover.methods.small.variety import View, mixed, relit, rephotographed, view_at
+from quadrat.cover.recipe import SmallRecipe
+from quadrat.errors import QuadratError
+from quadrat.io.hub import fetch
+from quadrat.io.model_folder import read_model, under
+from quadrat.vision.checkpoint import read_checkpoint
+
+_CROP = 128  # pixels a side
+_ON_A_RARE_CLASS = 0.25  # the share of views that are aimed at one
+
+
+class SmallLearner(CoverLearner):
+    def __init__(self, pieces: Pieces, recipe: SmallRecipe) -> None:
+        super().__init__(pieces, recipe)
+        self.recipe = recipe
+        self._emphasis = self.class_weights.numpy() ** 4
+        torch.manual_seed(recipe.seed)
+        self.network: SmallNetwork = SmallNetwork(pieces.classes)
+        shapes = {name: value.shape for name, value in self.network.state_dict().items()}
+        start = {
+            name: value for name, value in _first_weights(recipe).items() if shapes.get(name) == value.shape
+        }
+        self.network.load_state_dict(start, strict=False)
+        self.network.to(memory_format=torch.channels_last)
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        decoder = [
+            value for name, value in self.network.named_parameters() if not name.startswith("encoder.")
+        ]
+        return {"head": decoder, "backbone": list(self.network.encoder.parameters())}
+
+    def samples(self, pieces: Sequence[int]) -> list[int]:
+        """A data set counts by the root of its size, as does a piece within it, so small ones teach too."""
+        data_sets = [id(self.pieces.each[piece].example.entry.listing) for piece in pieces]
+        worth = np.sqrt(self.pieces.areas[list(pieces)].sum(axis=1))
+        for data_set, size in Counter(data_sets).items():
+            inside = np.equal(data_sets, data_set)
+            worth[inside] *= math.sqrt(size) / worth[inside].sum()
+        views = np.ceil(worth / worth.sum() * self.recipe.views).astype(int)
+        return np.repeat(pieces, views).tolist()
+
+    def forward(self, samples: Sequence[int], epoch: int) -> Tensor:
+        rng = self._generator()
+        views = [self._varied(piece, samples, rng) for piece in samples]
+        pixels, labels = map(self._batch, zip(*views, strict=True))
+        return entropy_and_iou(self.network(pixels), labels, self.class_weights, self.recipe.overlap_weight)
+
+    def _varied(self, piece: int, others: Sequence[int], rng: np.random.Generator) -> View:
+        scale = self._scale(rng)
+        view = self._view(piece, scale, rng)
+        if rng.random() < self.recipe.mix_chance:
+            view = mixed(view, self._view(rng.choice(others), scale, rng), rng)
+        return rephotographed(relit(view[0], self.recipe.light, rng), rng), view[1]
+
+    def _scale(self, rng: np.random.Generator) -> float:
+        """Most often near the picture's own."""
+        low, high = np.log(sorted(self.recipe.scales))
+        return math.exp(rng.triangular(low, np.clip(0, low, high), high) if low < high else low)
+
+    def _view(self, piece: int, scale: float, rng: np.random.Generator) -> View:
+        pixels, labels = self.pieces.load(piece)
+        spot = int(rng.integers(labels.shape[0])), int(rng.integers(labels.shape[1]))
+        if labels[spot] == IGNORE or rng.random() < _ON_A_RARE_CLASS:
+            spot = self.pieces.spot(piece, rng, self._emphasis)
+        return view_at((pixels, labels), spot, min(_CROP, self.recipe.size), scale, rng)
+
+
+def _first_weights(recipe: SmallRecipe) -> dict[str, Tensor]:
+    if not recipe.start_from:
+        imagenet = read_checkpoint(fetch(f"timm/{recipe.backbone}", "model.safetensors")).weights
+        return {f"encoder.{name}": value for name, value in imagenet.items()}
+    stored = read_model(recipe.start_from)
+    if stored.description.get("recipe", {}).get("method") != recipe.method:
+        raise QuadratError(
+            f"start_from needs a model of the recipe 'small', and {recipe.start_from} is not one."
+        )
+    return {name: torch.tensor(value) for name, value in under("network", stored.tensors).items()}

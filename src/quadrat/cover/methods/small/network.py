@@ -1,0 +1,63 @@
+"""The small network: MobileNetV4's first stages recognise the classes, and a light decoder draws them."""
+
+import timm
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, interpolate, pixel_shuffle
+
+from quadrat.cover.methods.networks.layers import Summary, conv_unit
+
+_ENCODER = "mobilenetv4_conv_small"
+STRIDE = 16  # pixels for each of the encoder's deepest features
+_STAGES = 3  # which reach that stride
+_CHANNELS = (32, 64, 96)  # that those stages give
+_WIDE, _NARROW = 32, 16  # the decoder's channels, below and at half the picture's side
+_COLOUR_GAIN = 3
+
+
+def _doubled(values: Tensor) -> Tensor:
+    return interpolate(values, scale_factor=2.0, mode="nearest")
+
+
+class ColourConv(nn.Conv2d):
+    """A first convolution that is more sensitive to colour than to brightness, at no cost when predicting."""
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        grey = self.weight.mean(1, keepdim=True)
+        return conv2d(rgb, grey + _COLOUR_GAIN * (self.weight - grey), None, self.stride, self.padding)
+
+
+class SmallNetwork(nn.Module):
+    """Pixels (window, height, width, RGB) to logits. The sides are multiples of 16."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        whole = timm.create_model(_ENCODER)
+        self.encoder = nn.ModuleDict(
+            {"conv_stem": whole.conv_stem, "bn1": whole.bn1, "blocks": whole.blocks[:_STAGES]}
+        )
+        self.lateral = nn.ModuleList(conv_unit(channels, _WIDE, kernel=1) for channels in _CHANNELS)
+        self.at_eighth = conv_unit(_WIDE, _WIDE)
+        self.at_quarter = nn.Sequential(conv_unit(_WIDE, _WIDE), nn.Conv2d(_WIDE, _NARROW, 1))
+        self.colour = nn.Sequential(
+            ColourConv(3, _NARROW, 4, stride=2, padding=1, bias=False), nn.BatchNorm2d(_NARROW), nn.ReLU()
+        )
+        self.at_half = conv_unit(_NARROW, _NARROW)
+        self.classify = nn.Conv2d(_NARROW, 4 * classes, 1)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.with_context(pixels, lambda logits: logits)[0]
+
+    def with_context(self, pixels: Tensor, summary: Summary) -> tuple[Tensor, Tensor]:
+        """The summary of the logits, and the encoder's deepest features."""
+        rgb = pixels.permute(0, 3, 1, 2).float() * (1 / 57) - 2  # near ImageNet's mean and spread
+        features = self.encoder["bn1"](self.encoder["conv_stem"](rgb))
+        skips = []
+        for stage, lateral in zip(self.encoder["blocks"], self.lateral, strict=True):
+            features = stage(features)
+            skips.append(lateral(features))
+        eighth = self.at_eighth(skips[1] + _doubled(skips[2]))
+        quarter = self.at_quarter(skips[0] + _doubled(eighth))
+        half = self.at_half(self.colour(rgb) + _doubled(quarter))
+        # Each position holds the logits of two by two pixels. Their summary is less to shuffle.
+        blocks = summary(self.classify(half).unflatten(1, (-1, 4)))
+        return pixel_shuffle(blocks.flatten(1, 2), 2), features
