@@ -16,9 +16,9 @@ NAMES = [f"{n}.jpg" for n in range(24)]
 DATES = [f"2024-{1 + n // 6:02}-{1 + n % 2:02}" for n in range(24)]  # 4 months, 8 days
 
 
-def plan(columns, taken=(None,) * 24, **options):
+def plan(columns, taken=(None,) * 24, digests=NAMES, **options):
     table = read_table(pd.DataFrame({"photo": NAMES, **columns}))
-    photos = [Photo(Path(), "", (2, 1), when, None) for when in taken]
+    photos = [Photo(Path(), digest, (2, 1), when, None) for digest, when in zip(digests, taken, strict=True)]
     return plan_folds(table, list(table.text.index), photos, FoldOptions(**options), 5, 0)
 
 
@@ -88,3 +88,9 @@ def test_folds_from_a_file(tmp_path):
 def test_a_mistyped_group_is_named():
     with pytest.raises(QuadratError, match="Did you mean 'paddock'"):
         plan({"paddock": "a"}, group="padock")
+
+
+@pytest.mark.parametrize("columns", [{}, {"When": DATES}])
+def test_copies_of_a_photo_share_a_fold(columns):
+    digests = NAMES[:18] + NAMES[:6]
+    assert whole(plan(columns, digests=digests), digests)

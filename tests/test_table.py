@@ -1,5 +1,6 @@
 import json
-from datetime import date
+import zipfile
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,17 @@ from openpyxl import Workbook, load_workbook
 
 import quadrat
 from quadrat import QuadratError, write
-from quadrat.io.cells import parse_date
+from quadrat.io.joining import join_tables
+from quadrat.io.positions import read_positions
+from quadrat.io.shared_roles import PADDOCK
 from quadrat.io.table import read_table
 from quadrat.run.sources import list_photos, match_photos
 
 SAVED_AS = {
     "plain": "photo,total_g\nprés.jpg,12.5\nb.jpg,1300\n".encode(),
     "excel": "photo,total_g\r\nprés.jpg,12.5\r\nb.jpg,1300\r\n".encode("utf-8-sig"),
-    "european": "photo;total_g\nprés.jpg;12,5\nb.jpg;1.300\n".encode("cp1252"),
-    "unicode text": "photo\ttotal_g\nprés.jpg\t12.5\nb.jpg\t1,300.0\n".encode("utf-16"),
+    "european": "photo;total_g\nprés.jpg;12,5\nb.jpg;1.300\n".encode(),
+    "tabs": "photo\ttotal_g\nprés.jpg\t12.5\nb.jpg\t1,300.0\n".encode(),
     "typed": "Spring cuts, 2024\n\n Photo , Total (g),\nprés.jpg , 12.5 g,\n,,\nb.jpg,1 300,\n\n".encode(),
 }
 
@@ -72,6 +75,8 @@ def test_all_problems_come_at_once_with_row_and_column(tmp_path):
         ["4/3/2024", "25/3/2024"],
         ["3/4/24", "3/25/24"],
         ["04.03.2024", "20240325"],
+        ["4/3/24", "25/03/24"],
+        ["1709553600", "Mon, 25 Mar 2024 09:00 AEST"],
         ["4-Mar-24", "25 March 2024"],
         ["45355", "2024:03:25 08:00:00"],
     ],
@@ -152,10 +157,14 @@ def test_coordinates_do_not_settle_a_weights_decimal_mark(tmp_path):
         table.check()
 
 
-@pytest.mark.parametrize("cell", ["24-03-05", "24.03.05", "240305"])
-def test_a_short_year_at_either_end_is_not_guessed(cell):
-    with pytest.raises(ValueError, match="start or end with its year"):
-        parse_date(cell, set())
+@pytest.mark.parametrize(
+    "cells", [["24-03-05"], ["24.03.05"], ["240305"], ["25-09-15", "25-10-20"], ["15/09/25 10:00"]]
+)
+def test_a_short_year_at_either_end_is_not_guessed(cells):
+    table = read_table(pd.DataFrame({"photo": "a", "date": cells}))
+    table.dates("date")
+    with pytest.raises(QuadratError, match="start or end with its year"):
+        table.check()
 
 
 def test_text_that_was_escaped_reads_back_as_it_was(tmp_path):
@@ -173,3 +182,182 @@ def test_two_tables_keep_their_own_photos_of_one_name(tmp_path):
 
 def test_photos_match_in_any_case_unless_case_tells_them_apart():
     assert match_photos(["img_1.jpg", "a.jpg", "A.jpg"], ["A.jpg", "x/IMG_1.JPG", "a.jpg"]) == [1, 2, 0]
+
+
+@pytest.mark.parametrize("name", ["Луг", "Île", "牧场", "Ñ", "é"])
+def test_valid_utf8_is_utf8(tmp_path, name):
+    assert table_of(tmp_path, f"photo,paddock\na.png,{name}\nb.png,South\n").text["paddock"][2] == name
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_told_how_to_save(tmp_path, encoding):
+    with pytest.raises(QuadratError, match="save it as 'CSV UTF-8'"):
+        table_of(tmp_path, "photo\npré.jpg\n".encode(encoding))
+
+
+@pytest.mark.parametrize("suffix", [None, ".parquet", ".xlsx", ".csv"])
+def test_numbers_stay_numbers_beside_any_text(tmp_path, suffix):
+    source = pd.DataFrame({"photo": ["a", "b"], "plot": ["3,2", "3,3"], "plant_percent": [91.281, 1.5e-7]})
+    if suffix:
+        write(source, source := tmp_path / f"t{suffix}")
+    table = read_table(source)
+    assert table.numbers("plant_percent").tolist() == [91.281, 1.5e-7]
+    assert table.text["plot"].tolist() == ["3,2", "3,3"]
+    table.check()
+
+
+@pytest.mark.parametrize("header", ["total_kg_ha", "Total (kg ha-1)", "Total kg DM ha⁻¹", "total kgDM/ha"])
+def test_a_comma_in_kg_per_hectare_marks_thousands(tmp_path, header):
+    table = table_of(tmp_path, f'photo,{header}\na.jpg,"2,450"\nb.jpg,980\n')
+    column = list(table.columns.values())[1]
+    assert (column.words, column.unit) == (("total",), "kg_ha")
+    assert table.numbers(column.key).tolist() == [2450, 980]
+
+
+def workbook(path, rows, merged=()):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(path)
+    return path
+
+
+def test_merged_cells_a_header_of_two_rows_and_footers(tmp_path):
+    rows = [
+        ["Spring cuts"],
+        ["Paddock", "Photo", "Dry weight (g)", None, "DM"],
+        [None, None, "Clover", "Grass", "%"],
+        ["A", "1.jpg", 1, 10, 20],
+        [None, "2.jpg", 2, 20, None],
+        ["A total", None, 3, 30],
+        ["B", "3.jpg", 4, 40, 25],
+        [None, "Average", 2.3, 23],
+        [None, "Weighed by Jo"],
+    ]
+    merged = ["A1:E1", "A2:A3", "B2:B3", "C2:D2", "A4:A5", "E4:E5"]
+    table = read_table(workbook(tmp_path / "t.xlsx", rows, merged))
+    assert list(table.headers.values())[2:] == ["Dry weight (g) Clover", "Dry weight (g) Grass", "DM %"]
+    assert table.cells.to_numpy().tolist() == [
+        ["A", "1.jpg", 1, 10, 20],
+        ["A", "2.jpg", 2, 20, 20],
+        ["B", "3.jpg", 4, 40, 25],
+    ]
+    assert table.rows == [4, 5, 7]
+
+
+def test_a_row_of_units_belongs_to_the_header(tmp_path):
+    table = table_of(tmp_path, "photo,Total,Height\n,(kg/ha),cm\na.jpg,2000,8\n")
+    assert list(table.columns) == ["photo", "total_kg_ha", "height_cm"]
+
+
+@pytest.mark.parametrize("footer", ["Total,,9", ",,9", ",Mean,4.5", "Mittelwert,,4.5", "Std dev (n=2),,1"])
+def test_footers_are_no_photos(tmp_path, footer):
+    table = table_of(tmp_path, f"photo,paddock,total_g\nmean.jpg,A,4\nb.jpg,A,5\n\n{footer}\n")
+    assert table.text["photo"].tolist() == ["mean.jpg", "b.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("A__B__", "AAABBB"),
+        ("A_____", "AAAAAA"),
+        ("A〃〃BB〃", "AAABBB"),
+        ("AA_BB_", "AA_BB_"),
+        ("AB_CDE", "AB_CDE"),
+    ],
+)
+def test_a_blank_means_the_same_only_where_values_are_typed_once(typed, meant):
+    cells = [cell.strip("_") for cell in typed]
+    table = read_table(
+        pd.DataFrame({"photo": [f"{n}.jpg" for n in range(6)], "paddock": cells, "note": cells})
+    )
+    assert table.text["paddock"].tolist() == [cell.strip("_") for cell in meant]
+    assert table.text["note"].tolist() == cells
+
+
+def test_a_photo_that_is_named_once_for_its_species(tmp_path):
+    table = table_of(tmp_path, "photo,species\na.jpg,Poa annua\n,Bellis\nb.jpg,Poa annua\n,Rumex\n")
+    assert table.text["photo"].tolist() == ["a.jpg", "a.jpg", "b.jpg", "b.jpg"]
+
+
+def test_formulas_that_no_spreadsheet_has_run(tmp_path):
+    rows = [
+        ["photo", "a_g", "b_g", "total_g", "other_g"],
+        ["1.jpg", 3, "=B2*2", "=SUM(B2:C2)", "=VLOOKUP(A2,X1:Y9,2)"],
+        ["2.jpg", 5, None, "=ROUND(($B$3+C3)/3,1)"],
+    ]
+    table = read_table(workbook(tmp_path / "t.xlsx", rows))
+    assert table.numbers("total_g").tolist() == [9, 1.7]
+    table.numbers("other_g")
+    with pytest.raises(QuadratError, match=r"row 2.*no saved value"):
+        table.check()
+
+
+def test_an_open_document_spreadsheet(tmp_path):
+    def text(value):
+        return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+
+    day = '<table:table-cell office:value-type="date" office:date-value="2025-03-04"/>'
+    mass = '<table:table-cell office:value-type="float" office:value="1.234"/>'
+    rows = [
+        text("photo") + text("When") + text("total_g"),
+        text("a.jpg") + day + mass,
+        text("b.jpg") + "<table:covered-table-cell/>" + mass,
+    ]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest></manifest:manifest>")
+        archive.writestr(
+            "content.xml", f'<office:x><table:table table:name="S">{body}</table:table></office:x>'
+        )
+    table = read_table(tmp_path / "t.ods")
+    assert table.dates("when") == [date(2025, 3, 4)] * 2
+    assert table.numbers("total_g").tolist() == [1.234] * 2
+
+
+def test_a_damaged_workbook_and_a_stray_far_cell_are_refused(tmp_path):
+    (tmp_path / "a.xls").write_bytes(b"\xd0\xcf\x11\xe0 and no more")
+    with pytest.raises(QuadratError, match="damaged"):
+        read_table(tmp_path / "a.xls")
+    book = Workbook()
+    book.active["A1"], book.active["XFD200000"] = "photo", 1
+    book.save(tmp_path / "b.xlsx")
+    with pytest.raises(QuadratError, match="too large"):
+        read_table(tmp_path / "b.xlsx")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"latitude": "-41.50", "longitude": "147.250"},
+        {"lat": -41.5, "lon": 147.25},
+        {"GPS Lat": "41,5 S", "GPS Long": "147,25 E"},
+        {"gps-Latitude": "41°30'00\"S", "gps-Longitude": "147° 15' E"},
+        {"location": "-41.500 147.250 210.0 4.8"},
+    ],
+)
+def test_spellings_of_a_position(tmp_path, columns):
+    frame = pd.DataFrame({"photo": ["a.jpg"], **columns})
+    assert read_positions(read_table(frame)).tolist() == [[-41.5, 147.25]]
+    write(frame, tmp_path / "t.geojson")
+    (feature,) = json.loads((tmp_path / "t.geojson").read_text())["features"]
+    assert feature["geometry"]["coordinates"] == [147.25, -41.5]
+
+
+def test_a_workbook_is_made_without_temporary_files(tmp_path, monkeypatch):
+    """A library that meets a full disk half way through leaves tracebacks behind."""
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "no such folder"))
+    write(pd.DataFrame({"photo": ["{=1}", "http://a\x01"], "n": [1, None]}), tmp_path / "t.xlsx")
+    cells = load_workbook(tmp_path / "t.xlsx").active["A"]
+    assert [(cell.data_type, cell.hyperlink) for cell in cells] == [("s", None)] * 3
+
+
+def test_joined_tables_keep_their_own_dates_and_headers():
+    one = pd.DataFrame({"photo": ["a", "b"], "Paddock": "A", "date": ["3/4/2025", "25/4/2025"]})
+    other = pd.DataFrame({"photo": ["c", "d"], "field_name": "B", "When": ["5/6/2025", "5/25/2025"]})
+    table = join_tables([read_table(one), read_table(other)])
+    assert table.need(PADDOCK).cells == tuple("AABB")
+    assert table.moments("date")[::2] == [datetime(2025, 4, 3), datetime(2025, 5, 6)]

@@ -111,10 +111,8 @@ def parse_degrees(cell: Cell, sides: str) -> float:
         return math.nan
     limit, part = 90 if sides == "NS" else 180, r"(\d+(?:\.\d+)?(?:E-\d+)?)"
     text = as_text(cell).upper().replace(",", ".").replace("−", "-")  # no angle is in the thousands
-    match = re.fullmatch(
-        rf"([-+{sides}]?) ?{part}(?:[°º: ]+{part}(?:['\u2032\u2019: ]+{part})?)?[°º'\u2032\u2019\"″” ]*([{sides}]?)",
-        text,
-    )
+    gap = r"[°º'\u2032\u2019\"″”: ]"
+    match = re.fullmatch(rf"([-+{sides}]?) ?{part}(?:{gap}+{part}(?:{gap}+{part})?)?{gap}*([{sides}]?)", text)
     if match:
         parts = [float(number or 0) for number in match.group(2, 3, 4)]
         degrees = parts[0] + parts[1] / 60 + parts[2] / 3600

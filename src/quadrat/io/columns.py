@@ -30,7 +30,7 @@ _UNITS = {
     "ha": "ha|hectares?",
     "ac": "ac|acres?",
     "m": "m$|metres?|meters",
-    "in": "in$|inch|inches",
+    "in": "(?<!day_)(?<!date_)(?<!time_)in$|inch|inches",
     "px": "px|pixels",
 }
 _SAMPLE = 200  # distinct values, which are plenty to tell what a column holds

@@ -14,12 +14,12 @@ _ENDINGS = ("", "_name", "_id", "_no", "_number", "_code")
 _FILLERS = {"name", "id", "no", "nr", "num", "number", "code", "label", "ref", "of", "the", "or"}
 
 
-def _label(name: str, *nouns: str, many: bool = False) -> Role:
+def _label(name: str, *nouns: str, many: bool = False, is_time: bool = False) -> Role:
     """A role for the names of things, headed by one of these nouns: 'Field no.', 'Name of plot'."""
 
     def rule(column: Column, _: Sequence[Column]) -> Fit:
         words = set(column.leaf.words) - _FILLERS
-        is_dates = column.holds_dates and name == "visit"  # a 'Visit' column of dates is the date
+        is_dates = is_time and column.holds_dates  # a 'Day' or a 'Visit' of whole dates is the date
         if not words or not words <= set(nouns) or column.unit or is_dates:
             return Fit.NO
         return Fit.SURE if column.leaf == column.name else Fit.LIKELY
@@ -87,10 +87,12 @@ def _date(column: Column, _: Sequence[Column]) -> Fit:
 
 DATE = Role("date", DATE_COLUMNS, _date, fills_down=True)
 TAKEN = Role("taken", ("taken",))  # in results: from the photo's EXIF
-YEAR = Role("year", ("year", "yr", "survey_year", "sampling_year"), fills_down=True)
-MONTH = Role("month", ("month",), fills_down=True)
-DAY = Role("day", ("day",), fills_down=True)
-VISIT = _label("visit", "visit", "round", "week", "season", "survey", "walk", "campaign", many=True)
+YEAR = _label("year", "year", "yr", is_time=True)
+MONTH = _label("month", "month", is_time=True)
+DAY = _label("day", "day", is_time=True)
+VISIT = _label(
+    "visit", "visit", "round", "week", "season", "survey", "walk", "campaign", many=True, is_time=True
+)
 
 # Where, from the outside in
 

@@ -100,23 +100,21 @@ def _workbook_sheets(path: Path) -> list[Sheet]:
             check_size(path, size=sum(part.file_size for part in archive.infolist()))
             check_size(path, cells=extent(archive))  # calamine holds the whole rectangle in memory
             is_xlsx = "xl/workbook.xml" in archive.namelist()
+    tells_merges = is_xlsx or path.suffix.lower() != ".ods"  # else they read as blanks that mean the same
     grids, merged = {}, {}
     try:
         with path.open("rb") as file, calamine.load_workbook(file) as book:
             for about in book.sheets_metadata:
                 is_shown = about.visible == calamine.SheetVisibleEnum.Visible
                 if is_shown and about.typ == calamine.SheetTypeEnum.WorkSheet:
-                    sheet = book.get_sheet_by_name(about.name)
+                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=tells_merges)
                     check_size(path, cells=sheet.total_height * sheet.total_width)
                     grid = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
                     grids[about.name] = [
                         [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
                         for row in grid
                     ]
-                    try:
-                        merged[about.name] = sheet.merged_cell_ranges
-                    except calamine.MergedCellsNotSupported:  # in .ods they read as blank-means-same
-                        merged[about.name] = []
+                    merged[about.name] = sheet.merged_cell_ranges if tells_merges else []
     except calamine.PasswordError:
         raise ValueError("it has a password. Save a copy without one.") from None
     except calamine.CalamineError as error:

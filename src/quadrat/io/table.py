@@ -117,10 +117,8 @@ class Table(ColumnRoles):
         alike = [column for column in self.columns.values() if unit and column.unit == unit]
         marks = decimal_marks(cell for column in alike for cell in column.values if isinstance(cell, str))
         has_commas = any("," in text for text in texts)
-        if unit in ("kg_ha", "lb_ac") and has_commas and "," not in marks:
+        if unit in ("kg_ha", "lb_ac") and has_commas and self._usual_mark and "," not in marks:
             return {"."}  # nobody weighs a hectare to the gram
-        if unit in ("kg_ha", "lb_ac") and not marks and not self._usual_mark:
-            return {","}
         marks |= set(self._usual_mark)
         return set() if marks == {"."} and has_commas else marks  # 1,234 beside 5.6 may be a slip of habit
 

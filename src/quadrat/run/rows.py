@@ -18,16 +18,17 @@ from quadrat.run.visits import typed_positions
 OK = "ok"
 # Statuses of photos that were read and measured, but are in doubt. A colon and the reason follow.
 CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, COPY = "centre only", "unfamiliar", "outside range", "copy"
+ROUGH = "rough"  # at an unknown scale, with an interval that allows for it
 _IN_THE_CLOUD = "not downloaded: the file is in a cloud drive, and only its placeholder is here"
 
 
 def is_measured(status: str) -> bool:
-    return status.partition(":")[0] in (OK, CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, COPY)
+    return status.partition(":")[0] in (OK, CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, ROUGH, COPY)
 
 
 def is_trusted(status: str) -> bool:
     """Whether a row counts in means and in published records."""
-    return status.partition(":")[0] in (OK, OUTSIDE_RANGE)
+    return status.partition(":")[0] in (OK, OUTSIDE_RANGE, ROUGH)
 
 
 def result_table(
