@@ -27,6 +27,7 @@ def cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("QUADRAT_CACHE", str(folder))
+        patch.setenv("XDG_STATE_HOME", str(folder / "state"))
         yield cache_root()
 
 
@@ -153,16 +154,31 @@ def cover_model(masks, small_probe):
     return quadrat.train("cover", masks, set=small_probe | {"resolution_cm": 2.0}, device="cpu")
 
 
+@pytest.fixture(scope="session")
+def new_cuts(tmp_path_factory):
+    """Synthetic cuts that `model` never saw."""
+    write_swards(
+        table := tmp_path_factory.mktemp("new-swards") / "cuts.csv", visits=4, photos_per_visit=3, seed=7
+    )
+    return table
+
+
+@pytest.fixture(scope="session")
+def new_masks(tmp_path_factory):
+    """Synthetic photos and masks that `cover_model` never saw."""
+    return write_cover(tmp_path_factory.mktemp("new-cover"), photos=8, seed=100)
+
+
 TASKS = {
-    "biomass": ("model", "cuts", "weighted_r2"),
+    "biomass": ("model", "new_cuts", "weighted_r2"),
     "species": ("species_model", "plots", "f1"),
-    "cover": ("cover_model", "masks", "miou"),
+    "cover": ("cover_model", "new_masks", "miou"),
 }
 
 
 @pytest.fixture(scope="session", params=TASKS)
 def task(request, tmp_path_factory):
-    """A saved model's folder, the model, a table of truth, and the headline score's key."""
+    """A saved model's folder, the model, a table of held-out truth, and the headline score's key."""
     model, truth = map(request.getfixturevalue, TASKS[request.param][:2])
     model.save(folder := tmp_path_factory.mktemp("contract") / "model")
     return folder, model, truth, TASKS[request.param][2]

@@ -8,7 +8,7 @@ LAYERS = [
     "__main__",
     "cli",
     "app",
-    "__init__",
+    "__init__ sklearn",
     "api",
     "biomass species cover",
     "task",

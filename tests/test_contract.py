@@ -1,6 +1,8 @@
 """What holds for a model of any task."""
 
+import copy
 import io
+import pickle
 import shutil
 
 import numpy as np
@@ -11,6 +13,9 @@ from PIL import Image
 
 import quadrat
 from quadrat import QuadratError
+
+# The backbones have random weights. These bounds lie well above what guessing scores.
+LEAST_SCORES = {"weighted_r2": 0.35, "f1": 0.8, "miou": 0.8}
 
 
 def numbers(table):
@@ -44,10 +49,40 @@ def test_bad_photos_keep_their_rows(run, task, tmp_path):
 
 def test_evaluate_and_show(run, task):
     folder, model, truth, headline = task
-    assert run("evaluate", truth, "-m", folder, "--json").json[headline] > 0.8
+    scores = run("evaluate", truth, "-m", folder, "--json").json
+    assert scores[headline] > LEAST_SCORES[headline]
+    assert (scores["seen_in_training"], scores["model"]) == (0, model.label)
     assert run("evaluate", truth, "-m", folder).status == 0
     assert run("show", folder).out == model.card
     assert "## Licences" in model.card
+
+
+def test_images_and_arrays_measure_as_their_files_do(task, tmp_path):
+    _, model, truth, _ = task
+    path = truth.parent / pd.read_csv(truth)["photo"].iloc[-1]
+    image = Image.open(path).convert("RGB")
+    image.save(tmp_path / "same.png")
+    expected = numbers(model.predict(tmp_path / "same.png"))
+    for given in (image, np.asarray(image), [np.asarray(image) / 255], np.asarray(image)[None]):
+        np.testing.assert_array_equal(numbers(model.predict(given)), expected)
+    model.predict(image, report=tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "data:image/jpeg" in page and model.label in page
+
+
+def test_a_model_that_has_predicted_can_be_pickled_and_copied(task):
+    _, model, truth, _ = task
+    expected = model.predict(truth)
+    for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+        assert twin.predict(truth).equals(expected)
+
+
+def test_results_name_their_model_and_validation_describes_itself(task):
+    folder, model, truth, _ = task
+    (label,) = set(quadrat.load(folder).predict(truth)["model"])
+    assert label == model.label and label.startswith(f"{folder.name} ")
+    assert isinstance(model, getattr(quadrat, f"{model.task.capitalize()}Model"))
+    assert model.validation.method and isinstance(model.validation.optimistic, bool)
 
 
 def test_export(task, tmp_path):

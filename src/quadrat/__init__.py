@@ -13,8 +13,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
+    from quadrat.api.embedding import embed as embed
     from quadrat.api.evaluating import evaluate as evaluate
     from quadrat.api.exporting import export as export
+    from quadrat.api.fetching import fetch as fetch
     from quadrat.api.loading import load as load
     from quadrat.api.results import report as report
     from quadrat.api.results import summarise as summarise
@@ -35,8 +37,10 @@ _MODULES = {
     "SpeciesModel": "species.model",
     "adapt": "api.training",
     "blend": "api.training",
+    "embed": "api.embedding",
     "evaluate": "api.evaluating",
     "export": "api.exporting",
+    "fetch": "api.fetching",
     "load": "api.loading",
     "report": "api.results",
     "summarise": "api.results",

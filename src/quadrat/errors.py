@@ -22,5 +22,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def raise_all(problems: Iterable[str], shown: int = 40) -> None:
     """Raise these together, if there are any."""
     if distinct := list(dict.fromkeys(problems)):
-        extra = len(distinct) - shown
-        raise QuadratError("\n".join(distinct[:shown] + [f"and {extra} more"] * (extra > 0)))
+        if len(distinct) > shown:
+            distinct[shown:] = [f"and {len(distinct) - shown} more"]
+        raise QuadratError("\n".join(distinct))

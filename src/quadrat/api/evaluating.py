@@ -10,7 +10,7 @@ from quadrat.io.card import ScoreSheet
 from quadrat.io.files import PathLike
 from quadrat.io.roles import table_options
 from quadrat.io.table import TableSource
-from quadrat.task.options import Checklist, EvaluateOptions
+from quadrat.task.options import Checklist, ColumnChoices, EvaluateOptions
 from quadrat.task.registry import task_named
 
 
@@ -20,7 +20,7 @@ def evaluate(
     *,
     predictions: TableSource | None = None,
     set: Mapping[str, Any] | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnChoices | None = None,
     photo_folder: PathLike | None = None,
     frame: str | None = None,
     cropped: bool = False,

@@ -16,7 +16,7 @@ from quadrat.io.table import Table, TableSource, read_table
 from quadrat.run.sources import NAME_COLUMNS
 from quadrat.task.interface import Task
 from quadrat.task.model import Model
-from quadrat.task.options import SummaryOptions
+from quadrat.task.options import ColumnChoices, SummaryOptions
 from quadrat.task.registry import all_tasks
 
 
@@ -24,7 +24,7 @@ def summarise(
     results: TableSource | Sequence[TableSource],
     format: str | None = None,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnChoices | None = None,
     polygons: PathLike | None = None,
     target: str | None = None,
     demand: float | None = None,
@@ -56,8 +56,8 @@ def report(
     results: TableSource | Sequence[TableSource] | Model[Any],
     path: PathLike,
     *,
-    photos: PathLike | None = None,
-    columns: Mapping[str, str] | None = None,
+    photos: PathLike | Mapping[str, Path] | None = None,
+    columns: ColumnChoices | None = None,
     polygons: PathLike | None = None,
     target: str | None = None,
     demand: float | None = None,
@@ -68,7 +68,7 @@ def report(
     Args:
         results: What `predict` gave, as tables or files; or a model, its folder or its name.
         path: The .html file to write.
-        photos: The folder that the results' photo paths start from.
+        photos: The folder that the results' photo paths start from, or each photo's file by its name.
         columns: The header of a table's column for a role, as in `{"paddock": "Block"}`.
         polygons: Paddocks or plots, for their areas and outlines.
         target: Biomass: kg/ha before and after grazing, such as "2800,1500".
@@ -82,11 +82,15 @@ def report(
     from quadrat.reports.pictures import Finder
     from quadrat.task.training_page import training_page
 
-    destination = check_report(path)
+    destination = check_report(path, overwrite)
     options = SummaryOptions(polygons=polygons, target=target, demand=demand)
     sources: list[Any] = [results] if isinstance(results, Model) else as_list(results)
     files = [Path(source) for source in sources if isinstance(source, str | Path)]
-    find = Finder([*([Path(photos)] if photos else []), Path(), *(file.parent for file in files)])
+    folders = [Path(), *(file.parent for file in files)]
+    if isinstance(photos, Mapping):
+        find = Finder(folders, known=photos)
+    else:
+        find = Finder([Path(photos), *folders] if photos else folders)
     if model := _as_model(sources):
         options.check("a training report", accepted=())
         write_page(training_page(model, find), destination, [model.label])

@@ -11,7 +11,7 @@ from quadrat.io.table import TableSource
 from quadrat.learn.folds import FoldOptions
 from quadrat.task.interface import BlendWeights
 from quadrat.task.model import Model
-from quadrat.task.options import AdaptOptions, TrainOptions
+from quadrat.task.options import AdaptOptions, ColumnChoices, TrainOptions
 from quadrat.task.registry import task_named
 from quadrat.vision.engines import Runtime
 
@@ -22,7 +22,7 @@ def train(
     *,
     recipe: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnChoices | None = None,
     photo_folder: PathLike | None = None,
     frame: str | None = None,
     cropped: bool = False,
@@ -89,7 +89,7 @@ def adapt(
     model: ModelSource = "pasture",
     *,
     set: Mapping[str, Any] | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnChoices | None = None,
     photo_folder: PathLike | None = None,
     frame: str | None = None,
     cropped: bool = False,

@@ -10,6 +10,7 @@ import typer
 from quadrat.cli import about, make, measure
 from quadrat.cli.app import app as open_app
 from quadrat.cli.demo import demo
+from quadrat.cli.embed import embed
 from quadrat.errors import QuadratError
 from quadrat.version import __version__
 
@@ -29,6 +30,8 @@ for command in (
     make.blend,
     measure.report,
     make.export,
+    embed,
+    make.fetch,
     demo,
     about.doctor,
     about.show,

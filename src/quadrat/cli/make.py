@@ -89,7 +89,7 @@ def _check_outputs(output: Path, overwrite: bool, report: Path | None) -> None:
 
     check_destination(output, overwrite)
     if report:
-        check_report(report)
+        check_report(report, overwrite)
 
 
 def _save(model: "Model[Any]", output: Path, overwrite: bool, report: Path | None, photos: Path) -> None:
@@ -174,6 +174,18 @@ def blend(
     model.save(output, overwrite)
     print_scores(model.score_sheet)
     log.info("Saved the blend in %s.", output)
+
+
+def fetch(
+    model: Annotated[str, Argument(help=options.MODEL_HELP)],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write one folder that runs with no network.")
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Download all that a model needs."""
+    quadrat.fetch(model, output, overwrite)
+    log.info("%s now runs with no network.", output or model)
 
 
 def export(

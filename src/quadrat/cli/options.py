@@ -71,8 +71,11 @@ def parse_settings(pairs: list[str] | None, bands: str | None = None) -> dict[st
     return ({"bands": bands} if bands else {}) | dict(_split(pairs, "--set takes KEY=VALUE"))
 
 
-def parse_columns(pairs: list[str] | None) -> dict[str, str]:
-    return dict(_split(pairs, "--column takes ROLE=HEADER"))
+def parse_columns(pairs: list[str] | None) -> dict[str, list[str]]:
+    headers: dict[str, list[str]] = {}
+    for role, header in _split(pairs, "--column takes ROLE=HEADER"):
+        headers.setdefault(role, []).append(header)
+    return headers
 
 
 def _split(pairs: list[str] | None, usage: str) -> Iterator[tuple[str, str]]:

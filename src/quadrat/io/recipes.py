@@ -85,20 +85,24 @@ def _typed(value: Any, key: str, schema: type[Strict]) -> Any:
     annotation = schema.model_fields[key].annotation if key in schema.model_fields else str
     if isinstance(value, Path) or (annotation is str and isinstance(value, str)):
         return str(value).strip("\"'")
-    if isinstance(value, tuple):
-        return list(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
     if not isinstance(value, str):
-        return value
+        return _plain(value)
     if get_origin(annotation) is list and "{" not in value:
         return [_literal(item.strip()) for item in value.strip("[] ").split(",") if item.strip()]
     return _literal(value)
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _literal(text: str) -> Any:
+    spelling = text.lower() if text.lower() in ("true", "false") else text
     try:
-        return tomllib.loads(f"value = {text.lower() if text.lower() in ('true', 'false') else text}")[
-            "value"
-        ]
+        return tomllib.loads(f"value = {spelling}")["value"]
     except tomllib.TOMLDecodeError:
         return text
 

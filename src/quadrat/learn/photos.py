@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from quadrat.errors import PhotoError
 from quadrat.io.photo import Photo, read_photo
 from quadrat.messages import log, progress
-from quadrat.run.pipeline import read_ahead
 from quadrat.run.sources import Entry
+from quadrat.run.threads import read_ahead
 
 
 def inspect_photos(entries: Sequence[Entry]) -> tuple[dict[int, Photo], dict[str, str]]:

@@ -16,13 +16,13 @@ from quadrat.vision.cache import recall, remember
 from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, tensors_key
-from quadrat.vision.tiling import Tiles
+from quadrat.vision.tiling import Tiler, Tiles
 
 T = TypeVar("T")
 Sample = Photo | Tiles
 
 CHECKED_PHOTOS = 12
-CALIBRATION_PHOTOS = 24
+RANGE_PHOTOS = 24
 
 
 def spread(items: Sequence[T], wanted: int) -> list[T]:
@@ -36,20 +36,23 @@ def is_within(gaps: NDArray[np.float64], tolerance: NDArray[np.float64]) -> bool
 
 
 def int8_ranges_for(request: FeatureRequest, samples: Sequence[Sample]) -> Tensors:
-    """Calibrate a reading's graph on these photos or tiles, or recall having done so."""
-    digests = [own.key if isinstance(own, Photo) else tensors_key({"tiles": own}) for own in samples]
+    """Measure what int8 needs to know of a graph on these photos or tiles, or recall having done so."""
+    digests = [
+        sample.key if isinstance(sample, Photo) else tensors_key({"tiles": sample}) for sample in samples
+    ]
     key = key_of(request.graph.key, request.tiling.model_dump(), digests)
     if (int8_ranges := recall(key, "calibrations")) is None:
-        from quadrat.vision.quantise import calibrate
+        from quadrat.vision.quantise import measure_ranges
 
-        tiler = request.tiling
-        tiles = [
-            tiler.tiles(own.pixels(tiler.reduction(own.size))) if isinstance(own, Photo) else own
-            for own in samples
-        ]
-        int8_ranges = calibrate(request.graph.build, tiles)
+        int8_ranges = measure_ranges(
+            request.graph.build, [_tiles(sample, request.tiling) for sample in samples]
+        )
         remember(key, int8_ranges, "calibrations")
     return int8_ranges
+
+
+def _tiles(sample: Sample, tiler: Tiler) -> Tiles:
+    return tiler.tiles(sample.pixels(tiler.reduction(sample.size))) if isinstance(sample, Photo) else sample
 
 
 def settle_precision(
@@ -63,7 +66,7 @@ def settle_precision(
 ) -> tuple[Precision, dict[str, Tensors]]:
     """The coarsest precision of this device whose answers stay within `tolerance` of float32's.
 
-    `photos` are in an order that spreads them over the answers' range. Calibrations, both
+    `photos` are in an order that spreads them over the answers' range. The int8 ranges, both
     `known` and returned, are by graph key.
     """
 
@@ -75,7 +78,7 @@ def settle_precision(
         results = (
             pipeline.all(checked)
             if isinstance(checked[0], Photo)
-            else (own.outputs for own in pipeline.run_tiles(checked))
+            else (result.outputs for result in pipeline.run_tiles(checked))
         )
         return np.stack([answer(outputs) for outputs in results])
 
@@ -88,7 +91,7 @@ def settle_precision(
             all_ranges[key] = (
                 all_ranges.get(key)
                 or known.get(key)
-                or int8_ranges_for(request, spread(samples, CALIBRATION_PHOTOS))
+                or int8_ranges_for(request, spread(samples, RANGE_PHOTOS))
             )
         if agrees(answers(precision, all_ranges) - exact, tolerance):
             return precision, all_ranges

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -23,7 +25,8 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
-_LONGEST_LABEL = 24
+_LABEL_WIDTH, _LABEL_LINES = 26, 4  # in characters, and lines
+_MOST_IN_LEGEND = 10
 
 
 class Chart:
@@ -34,86 +37,123 @@ class Chart:
 
 
 @contextmanager
-def _chart(height: float = 4.0) -> Iterator[Chart]:
+def chart(height: float = 4.0) -> Iterator[Chart]:
+    """Draw on its `axes` inside the block. Afterwards its `source` is a data URI."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # of glyphs that it lacks
-        yield (chart := Chart(height))
-        chart.figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-    chart.source = "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+        yield (drawing := Chart(height))
+        drawing.figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    drawing.source = "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _rows(axes: Any, names: Sequence[str]) -> np.ndarray:
-    labels = ["".join(filter(str.isprintable, name)) for name in names]
-    axes.set_yticks(
-        range(len(names)),
-        [own if len(own) <= _LONGEST_LABEL else f"{own[: _LONGEST_LABEL - 1]}…" for own in labels],
-    )
+def named_rows(axes: Any, names: Sequence[str]) -> np.ndarray:
+    """Label a row for each name. Long names wrap, and the figure grows to hold them."""
+    labels = [_wrapped(name) for name in names]
+    extra_lines = max(map(len, labels), default=1) - 1
+    axes.figure.set_figheight(axes.figure.get_figheight() + 0.17 * extra_lines * len(names))
+    axes.set_yticks(range(len(names)), ["\n".join(lines) for lines in labels])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     return np.arange(len(names))
 
 
+def _wrapped(name: str) -> list[str]:
+    lines = textwrap.wrap("".join(filter(str.isprintable, name)), _LABEL_WIDTH) or [""]
+    if len(lines) <= _LABEL_LINES:
+        return lines
+    return [lines[0], "…", *lines[2 - _LABEL_LINES :]]  # names differ most at their ends
+
+
+def over_time(
+    series: Mapping[str, tuple[Any, Any]], unit: str, colours: Mapping[str, str] | None = None
+) -> str:
+    """Each series is its dates and its values."""
+    with chart(3.6) as drawing:
+        lines = [
+            drawing.axes.plot(*points, "o-", markersize=4, color=(colours or {}).get(name))[0]
+            for name, points in series.items()
+        ]
+        drawing.axes.set_ylabel(unit)
+        date_axis(drawing.axes)
+        if 1 < len(series) <= _MOST_IN_LEGEND:
+            labels = ["\n".join(_wrapped(name)) for name in series]
+            drawing.figure.legend(lines, labels, loc="outside lower center", ncols=2, fontsize=9)
+    return drawing.source
+
+
+def date_axis(axes: Any) -> None:
+    locator = AutoDateLocator(minticks=2, maxticks=6)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+
+
 def wedge(
     names: Sequence[str], means: Any, low: Any, high: Any, target: Sequence[float] | None, unit: str
 ) -> str:
-    with _chart(1.3 + 0.32 * len(names)) as chart:
-        rows = _rows(chart.axes, names)
-        chart.axes.barh(rows, means, color=GREEN, xerr=[means - low, high - means], ecolor="#243", capsize=3)
+    with chart(1.3 + 0.32 * len(names)) as drawing:
+        rows = named_rows(drawing.axes, names)
+        drawing.axes.barh(
+            rows, means, color=GREEN, xerr=[means - low, high - means], ecolor="#243", capsize=3
+        )
         if target:
             ends = [0, len(names) - 1] if len(names) > 1 else [-0.5, 0.5]
-            chart.axes.plot(target, ends, "--", color=ORANGE, linewidth=2, label="target")
-            chart.figure.legend(loc="outside upper right")
-        chart.axes.set_xlabel(unit)
-    return chart.source
+            drawing.axes.plot(target, ends, "--", color=ORANGE, linewidth=2, label="target")
+            drawing.figure.legend(loc="outside upper right")
+        drawing.axes.set_xlabel(unit)
+    return drawing.source
 
 
 def stacked(names: Sequence[str], shares: Mapping[str, Any], colours: Mapping[str, str], unit: str) -> str:
-    with _chart(0.9 + 0.3 * len(names)) as chart:
-        rows, left = _rows(chart.axes, names), np.zeros(len(names))
+    with chart(0.9 + 0.3 * len(names)) as drawing:
+        rows, left = named_rows(drawing.axes, names), np.zeros(len(names))
         for name, values in shares.items():
-            chart.axes.barh(rows, np.nan_to_num(values), left=left, color=colours[name])
+            drawing.axes.barh(rows, np.nan_to_num(values), left=left, color=colours[name])
             left = left + np.nan_to_num(values)
-        chart.axes.set_xlabel(unit)
-    return chart.source
+        drawing.axes.set_xlabel(unit)
+    return drawing.source
 
 
 def positions(latitudes: Any, longitudes: Any, values: Any, unit: str) -> str:
     """In metres from the photos' middle. A hollow point has no value."""
     east = ((longitudes - longitudes[0] + 180) % 360) * 111_320 * np.cos(np.radians(latitudes.mean()))
     east, north, known = east - east.mean(), (latitudes - latitudes.mean()) * 111_000, ~np.isnan(values)
-    with _chart() as chart:
-        chart.axes.scatter(east[~known], north[~known], facecolors="none", edgecolors="grey")
-        points = chart.axes.scatter(
+    with chart() as drawing:
+        drawing.axes.scatter(east[~known], north[~known], facecolors="none", edgecolors="grey")
+        points = drawing.axes.scatter(
             east[known], north[known], c=values[known], s=60, cmap="YlGn", edgecolors="#243"
         )
-        chart.figure.colorbar(points, label=unit)
-        chart.axes.set(xlabel="metres east", ylabel="metres north")
-        chart.axes.set_aspect("equal", "datalim")
-        chart.axes.xaxis.set_major_locator(MaxNLocator(5))
-    return chart.source
+        drawing.figure.colorbar(points, label=unit)
+        drawing.axes.set(xlabel="metres east", ylabel="metres north")
+        drawing.axes.set_aspect("equal", "datalim")
+        drawing.axes.xaxis.set_major_locator(MaxNLocator(5))
+    return drawing.source
 
 
 def against(series: Mapping[str, tuple[Any, Any]], unit: str) -> str:
     """Each series is its measured and its predicted values."""
-    with _chart(4.8) as chart:
-        points = [chart.axes.scatter(*pair, s=22, alpha=0.75) for pair in series.values()]
-        top = 1.05 * np.nanmax([np.nanmax(own) for pair in series.values() for own in pair]) or 1
-        chart.axes.plot([0, top], [0, top], color="grey", linewidth=1)
-        chart.axes.set(xlim=(0, top), ylim=(0, top), xlabel=f"measured, {unit}", ylabel=f"predicted, {unit}")
+    with chart(4.8) as drawing:
+        points = [drawing.axes.scatter(*pair, s=22, alpha=0.75) for pair in series.values()]
+        top = 1.05 * np.nanmax([np.nanmax(values) for pair in series.values() for values in pair]) or 1
+        drawing.axes.plot([0, top], [0, top], color="grey", linewidth=1)
+        drawing.axes.set(
+            xlim=(0, top), ylim=(0, top), xlabel=f"measured, {unit}", ylabel=f"predicted, {unit}"
+        )
         if len(series) > 1:
-            chart.axes.legend(points, series, fontsize=9)
-    return chart.source
+            drawing.axes.legend(points, series, fontsize=9)
+    return drawing.source
 
 
 def curves(log: pd.DataFrame) -> str:
-    with _chart(3.4) as chart:
-        for number, (_, own) in enumerate(log.groupby("network") if "network" in log else [("", log)]):
+    with chart(3.4) as drawing:
+        for number, (_, epochs) in enumerate(log.groupby("network") if "network" in log else [("", log)]):
             for column, colour, name in [
                 ("loss", GREEN, "training"),
                 ("validation_loss", ORANGE, "validation"),
             ]:
-                if column in own:
-                    chart.axes.plot(own["epoch"], own[column], color=colour, label=None if number else name)
-        chart.axes.set(xlabel="epoch", ylabel="loss", ylim=0)
-        chart.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        chart.axes.legend()
-    return chart.source
+                if column in epochs:
+                    drawing.axes.plot(
+                        epochs["epoch"], epochs[column], color=colour, label=None if number else name
+                    )
+        drawing.axes.set(xlabel="epoch", ylabel="loss", ylim=0)
+        drawing.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        drawing.axes.legend()
+    return drawing.source

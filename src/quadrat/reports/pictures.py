@@ -2,10 +2,11 @@
 
 import base64
 import io
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from PIL import Image
@@ -15,12 +16,12 @@ from quadrat.io.outline import Outline
 from quadrat.io.photo import read_photo
 from quadrat.io.scene import Channels, is_mosaic, open_scene
 from quadrat.reports.page import Picture
-from quadrat.run.pipeline import read_ahead
+from quadrat.run.threads import read_ahead
 from quadrat.vision.tiling import reduction_for
 
 T = TypeVar("T")
 
-SIDE = 320
+SIDE = 480
 MOST_PICTURES = 300
 
 
@@ -42,12 +43,12 @@ def small(
 ) -> Image.Image:
     if is_mosaic(path):
         with closing(open_scene(path, channels or Channels())) as scene:
-            width, height = (max(1, round(own * min(1, side / max(scene.size)))) for own in scene.size)
+            width, height = (max(1, round(length * min(1, side / max(scene.size)))) for length in scene.size)
             return Image.fromarray(scene.read((0, 0, *scene.size), (width, height))[0])
-    photo = read_photo(path, outline)
+    photo = read_photo(path)
     image = photo.pixels(reduction_for(max(photo.size) / side))
     image.thumbnail((side, side))
-    return image
+    return outline.drawn_on(image, max(image.size) / max(photo.size)) if outline else image
 
 
 def as_jpeg(image: Image.Image) -> bytes:
@@ -70,6 +71,20 @@ def gallery(
 
 
 def about_gallery(pictures: Sequence[Picture], wanted: int) -> str:
-    cut = f"The first {len(pictures)} of {wanted}, flagged ones first. " * (wanted > len(pictures))
-    lost = pictures and not any(own.source for own in pictures)
-    return cut + "The photos were not found. Give their folder with --photos." * bool(lost)
+    remarks = []
+    if wanted > len(pictures):
+        remarks.append(f"The first {len(pictures)} of {wanted}, flagged ones first.")
+    if pictures and not any(picture.source for picture in pictures):
+        remarks.append("The photos were not found. Give their folder with --photos.")
+    return " ".join(remarks)
+
+
+def short_names(names: Sequence[str]) -> dict[str, str]:
+    """Each photo's file name, with as many of its folders as tell it from the others."""
+    parts = {name: PureWindowsPath(name).parts for name in names}  # it knows both kinds of slash
+    shortened: dict[str, str] = {}
+    for depth in range(1, max(map(len, parts.values()), default=0) + 1):
+        endings = {name: "/".join(path[-depth:]) for name, path in parts.items()}
+        uses = Counter(endings.values())
+        shortened = {name: ending for name, ending in endings.items() if uses[ending] == 1} | shortened
+    return {name: shortened.get(name, name) for name in parts}

@@ -37,9 +37,7 @@ def listed(photos: Photos) -> Iterator[list[Entry]]:
                 sources[place] = _saved(sources[place], f"image {place + 1}", folder)
         for item in sources:
             if not isinstance(item, str | os.PathLike | Entry):
-                raise QuadratError(
-                    f"A photo is a path, a PIL image or an array, not a {type(item).__name__}."
-                )
+                raise QuadratError(f"A photo is a path, a PIL image or an array, not {item!r:.40}.")
         yield list_photos(sources)
 
 

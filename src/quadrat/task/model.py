@@ -17,7 +17,7 @@ from quadrat.io.scene import Channels
 from quadrat.io.table import TableSource
 from quadrat.run.sources import Entry
 from quadrat.task.in_memory import Photos
-from quadrat.task.options import Checklist, PredictOptions
+from quadrat.task.options import Checklist, ColumnChoices, PredictOptions
 from quadrat.task.outcome import Outcome
 from quadrat.task.predicting import measure
 from quadrat.task.registry import task_named
@@ -73,7 +73,7 @@ class Model(ABC, Generic[R]):
         report: PathLike | None = None,
         maps: PathLike | None = None,
         overwrite: bool = False,
-        columns: Mapping[str, str] | None = None,
+        columns: ColumnChoices | None = None,
         photo_folder: PathLike | None = None,
         frame: str | None = None,
         cropped: bool = False,

@@ -9,6 +9,7 @@ from quadrat.io.files import PathLike
 from quadrat.io.table import TableSource
 from quadrat.learn.folds import FoldOptions
 
+ColumnChoices = Mapping[str, str | Sequence[str]]  # headers by role
 Checklist = TableSource | Sequence[str]
 
 

@@ -1,6 +1,6 @@
 """One run of `predict`, for any task: check the request, measure, name the model, write the outputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +10,14 @@ import pandas as pd
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike, key_of
+from quadrat.io.outputs import check_replaceable
 from quadrat.io.results import check_output, write
 from quadrat.io.roles import table_options
 from quadrat.io.table import read_table
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 from quadrat.task.in_memory import Photos, listed
-from quadrat.task.options import PredictOptions, SummaryOptions
+from quadrat.task.options import ColumnChoices, PredictOptions, SummaryOptions
 from quadrat.task.outcome import Outcome
 from quadrat.task.registry import task_named
 from quadrat.vision.cache import working_folder
@@ -31,7 +32,7 @@ def measure(
     model: "Model[Any]",
     photos: Photos,
     options: PredictOptions,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnChoices | None = None,
     photo_folder: PathLike | None = None,
 ) -> Outcome:
     task = task_named(model.task)
@@ -68,16 +69,14 @@ def _check_outputs(entries: list[Entry], options: PredictOptions) -> None:
     if options.report:
         from quadrat.reports.page import check_report
 
-        check_report(options.report)
+        check_report(options.report, options.overwrite)
     if not options.output:
         return
     check_output(output := Path(options.output))
-    sources = (options.polygons, options.checklist, options.occurrences, options.points)
-    inputs = {Path(source) for source in sources if isinstance(source, str | Path)}
-    inputs |= {Path(entry.listing.name) for entry in entries if entry.listing}
+    inputs = [options.polygons, options.checklist, options.occurrences, options.points]
+    inputs += {entry.listing.name for entry in entries if entry.listing}
     for file in (output, *(_beside(output, part) for part in _COMPANIONS.get(options.format or "", ()))):
-        if file.exists() and any(path.exists() and file.samefile(path) for path in inputs):
-            raise QuadratError(f"{file} is the input. Choose another name for the results.")
+        check_replaceable(file, options.overwrite, inputs)
 
 
 @contextmanager

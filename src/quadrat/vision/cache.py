@@ -105,8 +105,9 @@ def _entries(section: str) -> Iterator[tuple[float, int, Path]]:
     """When each was last used, its bytes, and its place."""
     for path in (cache_root() / section).glob("*/*" if section in _SHARDED else "*"):
         with suppress(OSError):  # another run removed it
-            parts = [own.stat() for own in [path, *(path.rglob("*") if path.is_dir() else ())]]
-            yield max(own.st_mtime for own in parts), sum(own.st_size for own in parts), path
+            files = [path, *path.rglob("*")] if path.is_dir() else [path]
+            stats = [file.stat() for file in files]
+            yield max(stat.st_mtime for stat in stats), sum(stat.st_size for stat in stats), path
 
 
 def trim() -> None:

@@ -67,7 +67,12 @@ def tapped_blocks(taps: Sequence[float], depth: int) -> tuple[int, ...]:
     """Block numbers from 1. A share of the depth that lands on a taken block moves to the one before."""
     blocks: set[int] = set()
     for tap in sorted(taps, key=lambda tap: (isinstance(tap, float), -tap)):
-        block = round(tap * depth) if isinstance(tap, float) else tap + (depth + 1) * (tap < 0)
+        if isinstance(tap, float):
+            block = round(tap * depth)
+        elif tap < 0:
+            block = depth + 1 + tap
+        else:
+            block = tap
         while isinstance(tap, float) and block in blocks:
             block -= 1
         if not 1 <= block <= depth:
@@ -105,7 +110,7 @@ class FeatureRequest:
 
     @property
     def graph(self) -> "Graph":
-        """The graph that takes this reading alone."""
+        """The graph that serves this request alone."""
         return Graph(self.backbone, self.tiling.count, self.tiling.size, (self.readout,), self.seen_at)
 
 

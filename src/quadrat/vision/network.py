@@ -39,11 +39,11 @@ class Network(nn.Module):
             state = layer(state)
             if depth in self.wanted:
                 states[depth] = state
-        results = (
-            branch([states[depth] for depth in depths], tiles.shape[1])
-            for branch, depths in zip(self.branches, self.depths, strict=True)
-        )
-        return tuple(array for own in results for array in (own if isinstance(own, tuple) else [own]))
+        outputs: list[Tensor] = []
+        for branch, depths in zip(self.branches, self.depths, strict=True):
+            output = branch([states[depth] for depth in depths], tiles.shape[1])
+            outputs += output if isinstance(output, tuple) else [output]
+        return tuple(outputs)
 
 
 class Pooling(Branch):

@@ -19,7 +19,7 @@ from quadrat.messages import progress
 from quadrat.vision.tiling import Tiles
 
 _PHOTOS_FOR_BIAS = 12
-_HEADROOM = 1.25  # over the range that the calibration photos reached
+_HEADROOM = 1.25  # over the range that the sample photos reached
 # A weight's rounding error is the same for every token, so pooling does not average it away.
 _WEIGHT_ERROR_COST = 3.0
 
@@ -72,7 +72,7 @@ class _IntegerConvolution(_IntegerLinear):
 
 
 def quantise(network: nn.Module, int8_ranges: Tensors, as_convolutions: bool = False) -> None:
-    """Swap the calibrated layers for integer ones, in place."""
+    """Swap the layers that have ranges for integer ones, in place."""
     for name in [name for name, _ in network.named_modules() if f"{name}/low" in int8_ranges]:
         low, span, correction = (
             torch.tensor(int8_ranges[f"{name}/{part}"], dtype=torch.float32)
@@ -119,7 +119,7 @@ def _layers(network: nn.Module) -> dict[str, nn.Linear]:
 
 
 @torch.no_grad()
-def calibrate(build: Callable[[], nn.Module], photos: Sequence[Tiles]) -> Tensors:
+def measure_ranges(build: Callable[[], nn.Module], photos: Sequence[Tiles]) -> Tensors:
     """Measure each layer's input ranges on these photos, and on some of them its bias corrections."""
     seen: dict[str, list[Tensor]] = defaultdict(list)
     outputs: dict[str, list[Tensor]] = defaultdict(list)
@@ -143,7 +143,7 @@ def calibrate(build: Callable[[], nn.Module], photos: Sequence[Tiles]) -> Tensor
     layers = _layers(network)
     for name, layer in layers.items():
         layer.register_forward_hook(partial(observe, name))
-    for tiles in progress(photos, len(photos), "Calibrating"):
+    for tiles in progress(photos, len(photos), "Preparing int8"):
         network(torch.tensor(tiles)[None])
     for name, photo_statistics in seen.items():
         low, span = _ranges(layers[name].weight, torch.stack(photo_statistics))

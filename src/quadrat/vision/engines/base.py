@@ -21,6 +21,6 @@ class Engine(Protocol):
 
     @property
     def queue_depth(self) -> int:
-        """How many runs must be waiting to keep it busy."""
+        """How many runs must be in its queue to keep it busy."""
 
     def submit(self, tiles: Tiles) -> Pending: ...

@@ -59,7 +59,7 @@ def find_cluster(address: str, device: str, engine: str) -> Cluster:
             f"Only some workers of {address} have a GPU. Use --device cpu, or stop the others."
         )
     log.info("Using %s on %s.", count(len(workers), "worker"), workers[0][1])
-    shared = tuple(own for own in PRECISIONS if all(own in worker[3] for worker in workers))
+    shared = tuple(precision for precision in PRECISIONS if all(precision in worker[3] for worker in workers))
     return Cluster(address, workers[0][1], workers[0][2], shared)
 
 

@@ -97,15 +97,15 @@ class OpenVinoEngine:
         streams = int(self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
         self.queue_depth = 2 * streams
         self._workers = ThreadPoolExecutor(streams)
-        self._own = threading.local()
+        self._per_thread = threading.local()
 
     def submit(self, tiles: Tiles) -> Future[Outputs]:
         return self._workers.submit(self._infer, tiles)
 
     def _infer(self, tiles: Tiles) -> Outputs:
-        if not hasattr(self._own, "request"):
-            self._own.request = self._compiled.create_infer_request()
-        return [output[0] for output in self._own.request.infer(tiles[None]).to_tuple()]
+        if not hasattr(self._per_thread, "request"):
+            self._per_thread.request = self._compiled.create_infer_request()
+        return [output[0] for output in self._per_thread.request.infer(tiles[None]).to_tuple()]
 
 
 def _converted(graph: Graph, precision: Precision, int8_ranges: Tensors | None) -> Any:
