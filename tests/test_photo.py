@@ -3,9 +3,10 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 from quadrat.errors import PhotoError
 from quadrat.io.photo import read_photo
@@ -25,7 +26,7 @@ STORED = {
 }
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
 @pytest.mark.parametrize("orientation", STORED)
 def test_every_orientation_comes_upright(tmp_path, orientation, suffix):
     exif = Image.Exif()
@@ -154,3 +155,76 @@ def test_the_lens_is_found_from_the_sensor_if_it_is_not_stated(tmp_path):
     assert photo.camera.focal_35mm == pytest.approx(18 * 1.6)
     assert (photo.camera.make, photo.camera.recorded_size) == ("Canon", (6000, 4000))
     assert photo.utc_offset.total_seconds() == -3.5 * 3600
+
+
+NOISE = np.random.default_rng(0).integers(0, 255, (200, 200, 3), np.uint8)
+ENCODINGS = [{}, {"optimize": True}, {"progressive": True}, {"restart_marker_rows": 1}]
+HOLES = {"zeros": bytes(4096), "erased flash": b"\xff" * 4096, "dropped": b""}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS, ids=str)
+@pytest.mark.parametrize("hole", HOLES)
+def test_a_jpeg_with_a_hole_is_damaged(tmp_path, encoding, hole):
+    Image.fromarray(NOISE).save(path := tmp_path / "a.jpg", **encoding)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:9000] + HOLES[hole] + whole[9000 + 4096 :])
+    for reduction in (1, 8):
+        with pytest.raises(PhotoError, match="cannot be read"):
+            read_photo(path).pixels(reduction)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS, ids=str)
+def test_a_jpeg_with_a_grey_border_or_a_trailer_is_whole(tmp_path, encoding):
+    Image.fromarray(np.pad(NOISE, [(0, 900), (0, 0), (0, 0)], constant_values=128)).save(
+        path := tmp_path / "a.jpg", **encoding
+    )
+    whole, expected = path.read_bytes(), np.asarray(Image.open(path))
+    padded = [] if "progressive" in encoding else [whole[:-2] + bytes(700) + whole[-2:]]
+    for content in (whole, whole + bytes(5000), whole + b"video" * 999, *padded):
+        path.write_bytes(content)
+        assert np.array_equal(read_photo(path).pixels(), expected)
+
+
+def test_colour_is_converted_by_what_its_space_is(tmp_path):
+    """The expected values come from the published matrices between the linear spaces."""
+    leaf = np.array([110, 140, 60]) / 255
+
+    def srgb(linear):
+        return pytest.approx(255 * (1.055 * linear ** (1 / 2.4) - 0.055), abs=2)
+
+    def read(**tags):
+        Image.new("RGB", (16, 16), (110, 140, 60)).save(tmp_path / "a.jpg", quality=100, **tags)
+        return np.array(read_photo(tmp_path / "a.jpg").pixels().getpixel((8, 8)))
+
+    from_adobe = np.array([[1.3982, -0.3982, 0], [0, 1, 0], [0, -0.0429, 1.0429]])
+    from_p3 = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]])
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif).update(
+        {ExifTags.Base.ColorSpace: 65535, ExifTags.IFD.Interop: {1: "R03"}}
+    )
+    assert read(exif=exif) == srgb(from_adobe @ leaf**2.2)
+
+    named_srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    assert (read(exif=exif, icc_profile=named_srgb) == read()).all()
+    p3 = bytearray(named_srgb)
+    for tag, primary in {
+        b"rXYZ": (0.5151, 0.2412, -0.001),
+        b"gXYZ": (0.292, 0.6922, 0.0419),
+        b"bXYZ": (0.1571, 0.0666, 0.7841),
+    }.items():
+        (offset,) = struct.unpack_from(">I", p3, p3.index(tag) + 4)
+        struct.pack_into(">3i", p3, offset + 8, *(round(value * 65536) for value in primary))
+    assert read(icc_profile=bytes(p3)) == srgb(from_p3 @ ((leaf + 0.055) / 1.055) ** 2.4)
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(("white", "interleave"), [(1, "pixel"), (255, "band")])
+def test_a_float_tiff_is_a_photo(tmp_path, white, interleave):
+    values = (UPRIGHT * (white / 255)).astype(np.float32)
+    values[:4] = np.nan
+    shape = {"width": 64, "height": 32, "count": 3, "dtype": "float32", "interleave": interleave}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", **shape) as dataset:
+        dataset.write(np.moveaxis(values, -1, 0))
+    photo = read_photo(tmp_path / "a.tif")
+    assert np.array_equal(np.asarray(photo.pixels())[4:], UPRIGHT[4:])
+    assert np.asarray(photo.opacity()).any(axis=1).tolist() == [False] * 4 + [True] * 28

@@ -1,6 +1,5 @@
 """The one photo reader: upright sRGB pixels, with the date and position from EXIF."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -8,29 +7,43 @@ from datetime import datetime, timedelta
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import BinaryIO
 
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from quadrat.errors import PhotoError
+from quadrat.io.colour import to_srgb
+from quadrat.io.decoding import decode
 from quadrat.io.exif import Camera, camera_of, date_of, position_of, utc_offset_of
 from quadrat.io.files import digest_of, key_of
+from quadrat.io.float_tiff import read_float_tiff, tiff_tags
 from quadrat.io.outline import Outline
+from quadrat.io.vrt import TIFF_STARTS
 
 SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".mpo"}
+    {
+        ".jpg",
+        ".jpeg",
+        ".png",
+        ".tif",
+        ".tiff",
+        ".webp",
+        ".bmp",
+        ".avif",
+        ".heic",
+        ".heif",
+        ".hif",
+        ".jfif",
+        ".mpo",
+    }
 )
 MAP_MARK = "Quadrat map"
 MOST_PIXELS = 250_000_000  # phones reach 200 million
 LONGEST_SHAPE = 50  # the long side over the short one
-_ZEROS = 1024  # bytes at the end of a file that was given its size before its content
 _MARK_WITHIN = 16_384  # bytes
 _T = Image.Transpose
 _QUARTER_TURNS = {5: _T.TRANSPOSE, 6: _T.ROTATE_270, 7: _T.TRANSVERSE, 8: _T.ROTATE_90}
-_TURNS = {
-    2: _T.FLIP_LEFT_RIGHT,
-    3: _T.ROTATE_180,
-    4: _T.FLIP_TOP_BOTTOM,
-} | _QUARTER_TURNS  # by EXIF orientation
+TURNS = {2: _T.FLIP_LEFT_RIGHT, 3: _T.ROTATE_180, 4: _T.FLIP_TOP_BOTTOM} | _QUARTER_TURNS  # by orientation
 # Pillow's own guard would stop a phone's largest photos.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, 2 * MOST_PIXELS)
 _TOO_LARGE = f"too large: a photo may have {MOST_PIXELS // 10**6} megapixels, and a GeoTIFF more"
@@ -53,11 +66,7 @@ class Photo:
         """Decode the photo. A JPEG comes `reduction` (1, 2, 4 or 8) times smaller, which is far quicker."""
         with opened(self.path) as image:
             whole = max(image.size)
-            image.draft(None, (max(1, image.width // reduction), max(1, image.height // reduction)))
-            image.load()
-            if _ends_early(image, self.path):
-                raise PhotoError("cannot be read: image file is truncated")
-            pixels = upright(_to_srgb(image), image)
+            pixels = upright(to_srgb(decode(image, self.path, reduction), image), image)
         return self.outline.straightened(pixels, max(pixels.size) / whole) if self.outline else pixels
 
     @property
@@ -68,9 +77,9 @@ class Photo:
     def opacity(self) -> Image.Image | None:
         """The alpha channel, if there is one."""
         with opened(self.path) as image:
-            return (
-                upright(image.convert("RGBA").getchannel("A"), image) if image.has_transparency_data else None
-            )
+            if not image.has_transparency_data:
+                return None
+            return upright(image.convert("RGBA").getchannel("A"), image)
 
 
 def read_photo(path: Path, outline: Outline | None = None) -> Photo:
@@ -98,27 +107,6 @@ def read_photo(path: Path, outline: Outline | None = None) -> Photo:
         )
 
 
-def _ends_early(image: Image.Image, path: Path) -> bool:
-    """Decoders say nothing of data that is replaced by zeros, or of a JPEG with an early end marker."""
-    if image.format in ("TIFF", "BMP"):  # whose zeros may be black or clear pixels
-        return not image.has_transparency_data and _ends_in_zeros(path, path.stat().st_size // 10)
-    if image.format not in ("JPEG", "MPO"):
-        return image.format == "WEBP" and _ends_in_zeros(path)
-    first, last = (image.crop((0, row, image.width, row + 1)).tobytes() for row in (0, image.height - 1))
-    if set(last) <= {127, 128} and first != last:  # the grey that it fills in
-        return True
-    if not _ends_in_zeros(path):
-        return False
-    data = path.read_bytes()
-    return data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")  # no end after the last scan's start
-
-
-def _ends_in_zeros(path: Path, length: int = 0) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - max(length, _ZEROS)))
-        return not file.read().strip(b"\0")
-
-
 def is_map(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return MAP_MARK.encode() in file.read(_MARK_WITHIN)
@@ -133,7 +121,7 @@ def upright(pixels: Image.Image, file: Image.Image) -> Image.Image:
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
     """What sets the decoded pixels upright. Pillow does that for a TIFF by itself."""
-    return None if image.format == "TIFF" else _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return None if image.format == "TIFF" else TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 @cache
@@ -151,12 +139,12 @@ def opened(path: Path) -> Iterator[Image.Image]:
     """Open an image, and word whatever goes wrong with it for the user."""
     try:
         with path.open("rb") as file:
-            start = file.read(12)
+            start = file.read(32)
             if not start:
                 raise PhotoError("empty file")
-            if start[4:10] in (b"ftyphe", b"ftypmi") and not _reads_heic():
+            if start[4:10] in (b"ftyphe", b"ftypmi") and b"avif" not in start and not _reads_heic():
                 raise PhotoError("HEIC photo: install Quadrat with its 'heic' extra to read it")
-            with Image.open(file) as image:
+            with _open(file, path, start) as image:
                 if image.width * image.height > MOST_PIXELS:
                     raise PhotoError(_TOO_LARGE)
                 yield image
@@ -172,14 +160,15 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise PhotoError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _to_srgb(image: Image.Image) -> Image.Image:
-    embedded = image.info.get("icc_profile")
-    if image.mode not in ("RGB", "CMYK"):
-        image = image.convert("RGB")
-    if embedded:
-        with suppress(OSError, ImageCms.PyCMSError):  # viewers ignore a broken profile too
-            profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
-            if "sRGB" not in ImageCms.getProfileDescription(profile):
-                srgb = ImageCms.createProfile("sRGB")
-                image = ImageCms.profileToProfile(image, profile, srgb, outputMode="RGB") or image
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _open(file: BinaryIO, path: Path, start: bytes) -> Image.Image:
+    try:
+        return Image.open(file)
+    except UnidentifiedImageError:
+        if not start.startswith(TIFF_STARTS):
+            raise
+    tags = tiff_tags(path)
+    if tags.get(ExifTags.Base.ImageWidth, 0) * tags.get(ExifTags.Base.ImageLength, 0) > MOST_PIXELS:
+        raise PhotoError(_TOO_LARGE)
+    image = read_float_tiff(path, tags)
+    image.getexif = lambda: tags  # type: ignore[method-assign]
+    return image

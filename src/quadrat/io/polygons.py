@@ -1,10 +1,9 @@
-"""Polygons from GeoJSON, GeoPackage or shapefile, and a class map as polygons."""
+"""Polygons from GeoJSON, GeoPackage, KML or a shapefile."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,20 @@ import pandas as pd
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike, key_of
-from quadrat.io.outputs import new_output
+from quadrat.messages import count, log
 
-SUFFIXES = frozenset({".geojson", ".json", ".gpkg", ".shp"})
-_WRITTEN_AT_ONCE = 50_000
-_LAYER = "cover"
+# How each kind of file starts. GDAL goes by content, and other kinds can point at servers.
+_STARTS = {
+    ".geojson": b"{",
+    ".json": b"{",
+    ".gpkg": b"SQLite",
+    ".shp": b"\0\0'\n",
+    ".kml": b"<",
+    ".kmz": b"PK",
+}
+SUFFIXES = frozenset(_STARTS)
+_KML_SUFFIXES = (".kml", ".kmz")
+_KML_DISPLAY_FIELDS = ["id", "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Polygons:
     name: str
     shapes: Any  # a GeoSeries
     columns: pd.DataFrame
+    numbers: Sequence[int] = ()  # of the features in the file, from 1; those with no shape are left out
 
     @property
     def key(self) -> str:
@@ -58,54 +67,83 @@ def read_polygons(source: PathLike) -> Polygons:
         raise QuadratError("Reading polygons needs Quadrat's 'geo' extra.")
     if path.suffix.lower() not in SUFFIXES or not path.is_file():
         raise QuadratError(f"{path} is not a file of polygons ({', '.join(sorted(SUFFIXES))}).")
-    import geopandas
-
+    _check_start(path)
     try:
-        layers = geopandas.list_layers(path.resolve()).dropna(subset="geometry_type")
-        areas = layers[layers["geometry_type"].str.contains("Polygon|Unknown|Surface")]["name"].tolist()
-        if len(areas) != 1:
-            raise QuadratError(f"{path} needs one layer of polygons, and has {', '.join(areas) or 'none'}.")
-        features = geopandas.read_file(path.resolve(), layer=areas[0])
+        features = _placemarks(path) if path.suffix.lower() in _KML_SUFFIXES else _only_layer(path)
     except (RuntimeError, ValueError) as error:
         raise QuadratError(f"{path} cannot be read: {error}") from None
+    is_blank = features.geometry.isna() | features.is_empty
+    features = features[~is_blank]
     if features.empty:
         raise QuadratError(f"{path} has no polygons.")
+    if is_blank.any():
+        log.info("%s: leaving out %s with no shape.", path, count(is_blank.sum(), "feature"))
     if features.crs is None:
         raise QuadratError(f"{path} has no coordinate system. A shapefile needs its .prj file beside it.")
-    if len(odd := np.flatnonzero(~features.geom_type.isin(["Polygon", "MultiPolygon"]) | features.is_empty)):
-        raise QuadratError(f"{path}, feature {', '.join(str(n + 1) for n in odd[:20])}: not a polygon.")
+    numbers = (features.index + 1).tolist()
+    shapes = features.geometry.force_2d().make_valid().map(_areas_of).reset_index(drop=True)
+    if others := [str(number) for number, shape in zip(numbers, shapes, strict=True) if shape.is_empty]:
+        raise QuadratError(f"{path}, feature {', '.join(others[:20])}: not a polygon.")
     if features.crs.is_geographic and (np.abs(features.total_bounds) > [360, 90, 360, 90]).any():
         raise QuadratError(
             f"{path} is said to be in degrees, and is not. Export it again with its coordinate system."
         )
-    columns = pd.DataFrame(features.drop(columns=features.geometry.name))
-    return Polygons(str(path), features.geometry.force_2d().make_valid(), columns)
+    columns = pd.DataFrame(features.drop(columns=features.geometry.name)).reset_index(drop=True)
+    return Polygons(str(path), shapes.set_crs(features.crs), columns, numbers)
 
 
-def write_polygons(class_map: Path, names: Mapping[int, str], path: Path, source: Path | None = None) -> None:
-    """A GeoPackage with a polygon for each patch of one class. `source` is the mosaic that was mapped."""
+def _check_start(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+    is_kml = b"<kml" in start and b"<OGR" not in start
+    if not start.startswith(_STARTS[path.suffix.lower()]) or (start.startswith(b"<") and not is_kml):
+        raise QuadratError(f"{path} cannot be read: it is not a {path.suffix} file inside.")
+
+
+def _only_layer(path: Path) -> Any:
     import geopandas
-    import pyproj
-    import rasterio.features
+
+    layers = geopandas.list_layers(path.resolve()).dropna(subset="geometry_type")
+    names = layers[layers["geometry_type"].str.contains("Polygon|Unknown|Surface|Collection")][
+        "name"
+    ].tolist()
+    if len(names) != 1:
+        raise QuadratError(f"{path} needs one layer of polygons, and has {', '.join(names) or 'none'}.")
+    return geopandas.read_file(path.resolve(), layer=names[0])
+
+
+def _placemarks(path: Path) -> Any:
+    """The polygons in all of a KML's folders, without the pins and paths that lie among them."""
+    import geopandas
+
+    folders = []
+    for number, name in enumerate(geopandas.list_layers(path.resolve())["name"]):
+        features = geopandas.read_file(path.resolve(), layer=number)
+        features = features[[shape is not None and shape.area > 0 for shape in features.geometry]]
+        if len(features):
+            folders.append(features.assign(folder=name))
+    if not folders:
+        raise QuadratError(f"{path} has no polygons.")
+    features = pd.concat(folders, ignore_index=True)
+    unused = [name for name in features if features[name].astype("string").fillna("").eq("").all()]
+    unused += _KML_DISPLAY_FIELDS if len(folders) > 1 else [*_KML_DISPLAY_FIELDS, "folder"]
+    return features.drop(columns=unused, errors="ignore")
+
+
+def _areas_of(shape: Any) -> Any:
+    """A shape without any points and lines, which mending a polygon can leave."""
     import shapely
 
-    ellipsoid = pyproj.Geod(ellps="WGS84")
-    with rasterio.open(class_map) as dataset, new_output(path, source) as scratch:
-        patches = (own for own in rasterio.features.shapes(rasterio.band(dataset, 1)) if own[1] in names)
-        while (batch := list(islice(patches, _WRITTEN_AT_ONCE))) or not scratch.exists():
-            ids = pd.Series([int(value) for _, value in batch], dtype=int)
-            shapes = geopandas.GeoSeries([shapely.geometry.shape(own) for own, _ in batch], crs=dataset.crs)
-            layer = geopandas.GeoDataFrame({"id": ids, "class": ids.map(names)}, geometry=shapes)
-            if dataset.crs and (dataset.crs.is_projected or dataset.crs.is_geographic):
-                outlines = shapes.to_crs("EPSG:4326")
-                layer["area_m2"] = [abs(ellipsoid.geometry_area_perimeter(own)[0]) for own in outlines]
-            layer.to_file(scratch, layer=_LAYER, mode="a" if scratch.exists() else "w")
+    if shape.geom_type in ("Polygon", "MultiPolygon"):
+        return shape
+    return shapely.union_all([part for part in shapely.get_parts(shape) if part.area > 0])
+
+
+def write_polygons(*arguments: Any, **options: Any) -> None:
+    """Until its callers have moved."""
+    __import__("quadrat.io.class_map", fromlist=["write_polygons"]).write_polygons(*arguments, **options)
 
 
 def is_polygon_map(path: Path) -> bool:
-    """Whether a GeoPackage holds nothing but a map that Quadrat wrote."""
-    import geopandas
-
-    with suppress(RuntimeError):  # as pyogrio says that it is no GeoPackage
-        return bool(geopandas.list_layers(path)["name"].tolist() == [_LAYER])
-    return False
+    """Until its callers have moved."""
+    return __import__("quadrat.io.outputs", fromlist=["is_own_output"]).is_own_output(path)

@@ -12,11 +12,10 @@ from contextlib import closing, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from PIL import Image
-
 from quadrat.errors import PhotoError
 from quadrat.io.exif import date_of
 from quadrat.io.files import key_of
+from quadrat.io.float_tiff import tiff_tags
 from quadrat.io.photo import opened
 
 SUFFIXES = frozenset({".png", ".jpg", ".tif", ".html", ".htm", ".gpkg"})
@@ -128,9 +127,8 @@ def _content_key(path: Path) -> str:
 
 def _header_key(path: Path) -> str:
     if path.suffix.lower() in (".tif", ".tiff"):
-        with suppress(Exception), path.open("rb") as file:  # a damaged file fails in every way
-            tags = Image.Exif()  # reads a TIFF's tags, whatever its size and its bands
-            tags.load_from_fp(file)
+        with suppress(Exception):  # a damaged file fails in every way
+            tags = tiff_tags(path)
             if _GRID_TAGS[0] in tags:
                 return key_of(repr([tags.get(tag) for tag in _GRID_TAGS]))[:16]
     with suppress(PhotoError), opened(path) as image:

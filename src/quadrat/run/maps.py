@@ -13,6 +13,7 @@ from quadrat.io.files import PathLike, digest_of, key_of
 from quadrat.io.legend_file import legend_file_of
 from quadrat.io.outputs import check_all_replaceable, is_own_output, new_output, remove_output
 from quadrat.io.photo import MAP_MARK, Photo
+from quadrat.io.scene import files_of
 from quadrat.messages import progress
 from quadrat.run.pipeline import Measured, read_ahead
 from quadrat.run.sources import Entry
@@ -60,13 +61,15 @@ def map_paths(
             polygons = path.with_suffix(".gpkg")
             if as_polygons or is_own_output(polygons):  # an earlier map's polygons go with that map
                 sources[polygons] = entry.path
-    check_all_replaceable(sources, overwrite, chain(inputs, _files_named_beside(entries)))
+    check_all_replaceable(sources, overwrite, chain(inputs, _files_of_entries(entries)))
     return paths
 
 
-def _files_named_beside(entries: Sequence[Entry]) -> Iterator[Path]:
-    """Such as the masks that a table lists with its photos."""
+def _files_of_entries(entries: Sequence[Entry]) -> Iterator[Path]:
+    """A VRT's tiles, and the masks that a table lists with its photos."""
     for entry in entries:
+        if entry.path.suffix.lower() == ".vrt":
+            yield from files_of(entry.path)
         for cell in entry.columns.values():
             if entry.listing and isinstance(cell, str) and cell.lower().endswith(_MAP_ENDINGS):
                 yield entry.listing.path(cell)

@@ -1,0 +1,144 @@
+"""Finding the black or white that drone software paints around a mosaic, and does not tag as no data.
+
+A border is an area of one extreme colour that runs along the edge. Shadows and white panels inside the mosaic
+are ground. JPEG leaves a fringe of nearly that colour along a border, and the fringe is left out with it.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+Flags = NDArray[np.bool_]
+# A box at a width and height, not smoothed: its values (band, row, column), and where tags say it has data.
+Reader = Callable[[Box, tuple[int, int]], tuple[NDArray[Any], Flags | None]]
+
+_SAMPLED_ROWS = 24
+_OVERVIEW_SIDE = 2048
+_SHORTEST_CONTACT = 0.1  # with the edge, as a share of the shorter side
+_SMALLEST_HOLE = 100 * 100  # pixels; a larger area of a border's colour is a gap in the flight
+_JPEG_ROUNDING, _JPEG_RINGING = 3, 32  # levels of 255
+_JPEG_REACH = 16  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Border:
+    fill: float  # in every band
+    is_lossy: bool
+    size: tuple[int, int]  # of the mosaic
+    zone: Flags  # on a coarse grid: where pixels may belong to it
+
+    @property
+    def note(self) -> str:
+        return f"{'white' if self.fill > 0 else 'black'} border left out"
+
+    def zone_in(self, box: Box, size: tuple[int, int]) -> Flags | None:
+        """None if the box is clear of the border."""
+        cells = []
+        for axis in (0, 1):
+            centres = box[axis] + (np.arange(size[axis]) + 0.5) * (box[axis + 2] - box[axis]) / size[axis]
+            count = self.zone.shape[1 - axis]
+            cells.append((centres * count / self.size[axis]).astype(int).clip(0, count - 1))
+        columns, rows = cells
+        if not self.zone[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].any():
+            return None
+        return self.zone[rows][:, columns]
+
+    def covers(self, values: NDArray[Any], box: Box) -> Flags:
+        """Which of these pixels, read from the box, are border."""
+        zone = self.zone_in(box, (values.shape[2], values.shape[1]))
+        if zone is None:
+            return np.zeros(values.shape[1:], bool)
+        if not self.is_lossy:
+            return zone & _is_near(values, self.fill, 0)
+        # Dark ground is as near as the fringe is, but the fringe is joined to the border.
+        fringe = zone & _is_near(values, self.fill, _JPEG_RINGING)
+        count, patches, _ = _patches(fringe)
+        is_joined = np.zeros(count, bool)
+        is_joined[patches[_is_near(values, self.fill, _JPEG_ROUNDING)]] = True
+        is_joined[patches[[0, -1]]] = is_joined[patches[:, [0, -1]]] = True  # perhaps outside the box
+        return fringe & is_joined[patches]
+
+
+def find_borders(read: Reader, size: tuple[int, int], is_lossy: bool = False) -> list[Border]:
+    """A few rows show whether there may be one, so a mosaic with none costs next to nothing."""
+    width, height = size
+    rows = np.unique(np.linspace(0, height - 1, _SAMPLED_ROWS).astype(int)).tolist()
+    lines = [_valid_part(*read((0, row, width, row + 1), (width, 1))) for row in rows]
+    if not (lines := [line for line in lines if line.size]):
+        return []
+    is_bytes = lines[0].dtype == np.uint8
+    is_lossy = is_lossy and is_bytes
+    rim = np.concatenate([lines[0], lines[-1], *(line[:, [0, -1]] for line in lines)], axis=1)
+    brightest = 255 if is_bytes else max(line.max() for line in lines)
+    darkest = 0 if is_bytes else min(0, *(line.min() for line in lines))
+    rounding = _JPEG_ROUNDING if is_lossy else 0
+    fills = [fill for fill in sorted({darkest, 0, brightest}) if _is_near(rim, fill, rounding).sum() >= 4]
+    if not fills:
+        return []
+
+    step = math.ceil(max(size) / _OVERVIEW_SIDE)
+    overview, valid = read((0, 0, width, height), (math.ceil(width / step), math.ceil(height / step)))
+    borders = []
+    for fill in fills:
+        has_fringe = is_lossy or (is_bytes and _shows_fringe(lines, fill))
+        filled = _is_near(overview, fill, _JPEG_ROUNDING if has_fringe else 0)
+        if (outside := _outside(filled, valid, step, is_white=fill > 0)) is not None:
+            reach = (step > 1) + (math.ceil(_JPEG_REACH / step) if has_fringe else 0)
+            zone = _grown(outside, reach)
+            if step > 1:  # a sliver along the edge may be thinner than a cell
+                zone[[0, -1]] = zone[:, [0, -1]] = True
+            borders.append(Border(float(fill), has_fringe, size, zone))
+    return borders
+
+
+def _valid_part(values: NDArray[Any], valid: Flags | None) -> NDArray[Any]:
+    return values[:, 0] if valid is None else values[:, valid]
+
+
+def _is_near(values: NDArray[Any], fill: float, within: int) -> Flags:
+    if not within:
+        return np.asarray((values == values.dtype.type(fill)).all(axis=0))
+    return np.asarray(values.min(axis=0) >= fill - within if fill else values.max(axis=0) <= within)
+
+
+def _shows_fringe(lines: list[NDArray[Any]], fill: float) -> bool:
+    """Whether the border fades before the ground begins, as in a JPEG that was saved again losslessly."""
+    first_pixels = []
+    for line in (*lines, *(line[:, ::-1] for line in lines)):
+        if start := int(np.argmin(_is_near(line, fill, 0))):
+            first_pixels.append(line[:, start])
+    return bool(first_pixels) and _is_near(np.stack(first_pixels, 1), fill, _JPEG_RINGING // 3).mean() > 0.5
+
+
+def _outside(filled: Flags, valid: Flags | None, step: int, is_white: bool) -> Flags | None:
+    """The patches of the fill colour that are not ground; None if none of them makes a border."""
+    no_data = np.zeros_like(filled) if valid is None else ~valid
+    filled = filled & ~no_data
+    count, patches, areas = _patches(filled)
+    along_edge = _grown(np.pad(no_data, 1, constant_values=True), 1)[1:-1, 1:-1]
+    contact = np.bincount(patches[filled & along_edge], minlength=count)
+    if contact.max() < max(4, _SHORTEST_CONTACT * min(filled.shape)):
+        return None
+    # Sand or plastic mulch can burn out to white along an edge too, but a border takes in a corner.
+    if is_white and not (filled | no_data)[[0, 0, -1, -1], [0, -1, 0, -1]].any():
+        return None
+    return filled & ((contact > 0) | (areas * step**2 >= _SMALLEST_HOLE))[patches]
+
+
+def _patches(flags: Flags) -> tuple[int, NDArray[np.int32], NDArray[np.int32]]:
+    """How many joined patches there are, the background included; each pixel's patch; and their areas."""
+    import cv2
+
+    count, patches, statistics, _ = cv2.connectedComponentsWithStats(flags.view(np.uint8), connectivity=4)
+    return count, patches, statistics[:, cv2.CC_STAT_AREA]
+
+
+def _grown(flags: Flags, by: int) -> Flags:
+    import cv2
+
+    return cv2.dilate(flags.view(np.uint8), np.ones((2 * by + 1, 2 * by + 1), np.uint8)).view(bool)
