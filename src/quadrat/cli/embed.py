@@ -36,7 +36,7 @@ def embed(
     features = quadrat.embed(
         photos, loaded, size=size, columns=options.parse_columns(columns), photo_folder=photo_folder
     )
-    quadrat.write(features.reset_index().assign(model=loaded.label), output)
+    quadrat.write(features.reset_index().assign(model=loaded.label), output, overwrite)
     log.info("Wrote the features of %s to %s.", count(len(features), "photo"), output)
     if features.attrs["unreadable"]:
         raise Exit(1)

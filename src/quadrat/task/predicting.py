@@ -52,7 +52,7 @@ def measure(
     if scratch:
         outcome = replace(outcome, results=outcome.results.drop(columns="map", errors="ignore"))
     if options.output:
-        _write_tables(outcome, Path(options.output))
+        _write_tables(outcome, Path(options.output), options.overwrite)
     return outcome
 
 
@@ -113,11 +113,11 @@ def _write_report(model: "Model[Any]", outcome: Outcome, options: PredictOptions
         write_page(page, path, [model.label])
 
 
-def _write_tables(outcome: Outcome, output: Path) -> None:
-    write(outcome.table, output)
+def _write_tables(outcome: Outcome, output: Path, overwrite: bool) -> None:
+    write(outcome.table, output, overwrite)
     log.info("Wrote the results for %s to %s.", count(len(outcome.statuses), "photo"), output)
     for part, table in outcome.companions.items():
-        write(table, _beside(output, part))
+        write(table, _beside(output, part), overwrite)
         log.info("Wrote the %s table to %s.", part, _beside(output, part))
 
 

@@ -43,6 +43,11 @@ class Readout(ABC):
     @abstractmethod
     def key(self) -> str: ...
 
+    @property
+    def any_shape(self) -> bool:
+        """Whether its tiles may have any height and width, as a convolutional network's can."""
+        return False
+
     @abstractmethod
     def build(self, backbone: "Backbone") -> "Branch": ...
 
@@ -135,6 +140,10 @@ class Graph:
     @property
     def input_shape(self) -> tuple[int, ...]:
         return (self.tiles, self.size, self.size, 3)
+
+    @property
+    def any_shape(self) -> bool:
+        return all(readout.any_shape for readout in self.readouts)
 
     def build(self) -> "Network":
         from quadrat.vision.backbone import Backbone

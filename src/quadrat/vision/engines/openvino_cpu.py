@@ -23,6 +23,7 @@ from quadrat.vision.graph import Graph, tensors_key
 from quadrat.vision.tiling import Tiles
 
 _NETWORK, _CHECKSUM = "network.xml", "sha256"
+_SHAPES_KEPT = 4
 _TRIAL = 64  # the side of the matrices that the processor is tried on
 
 
@@ -93,19 +94,37 @@ class OpenVinoEngine:
             "PERFORMANCE_HINT": "THROUGHPUT",
             "INFERENCE_PRECISION_HINT": "bf16" if in_bf16 else "f32",
         }
-        self._compiled = _core().compile_model(_converted(graph, precision, int8_ranges), "CPU", settings)
-        streams = int(self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
+        self._model, self._settings = _converted(graph, precision, int8_ranges), settings
+        self._compiled: dict[tuple[int, ...], _Compiled] = {}  # by the tiles' shape, the last used last
+        streams = self._compiled_for(graph.input_shape).streams
         self.queue_depth = 2 * streams
         self._workers = ThreadPoolExecutor(streams)
-        self._per_thread = threading.local()
 
     def submit(self, tiles: Tiles) -> Future[Outputs]:
-        return self._workers.submit(self._infer, tiles)
+        return self._workers.submit(self._compiled_for(tiles.shape).infer, tiles)
 
-    def _infer(self, tiles: Tiles) -> Outputs:
-        if not hasattr(self._per_thread, "request"):
-            self._per_thread.request = self._compiled.create_infer_request()
-        return [output[0] for output in self._per_thread.request.infer(tiles[None]).to_tuple()]
+    def _compiled_for(self, shape: tuple[int, ...]) -> "_Compiled":
+        """A network that is compiled for one shape runs almost twice as fast as one for any."""
+        compiled = self._compiled.pop(shape, None) or _Compiled(self._model, shape, self._settings)
+        self._compiled[shape] = compiled
+        if len(self._compiled) > _SHAPES_KEPT:
+            del self._compiled[next(iter(self._compiled))]
+        return compiled
+
+
+class _Compiled:
+    def __init__(self, model: Any, shape: tuple[int, ...], settings: dict[str, str]) -> None:
+        if model.is_dynamic():
+            model = model.clone()
+            model.reshape([1, *shape])
+        self._network = _core().compile_model(model, "CPU", settings)
+        self.streams = int(self._network.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
+        self._thread = threading.local()
+
+    def infer(self, tiles: Tiles) -> Outputs:
+        if not hasattr(self._thread, "request"):
+            self._thread.request = self._network.create_infer_request()
+        return [output[0] for output in self._thread.request.infer(tiles[None]).to_tuple()]
 
 
 def _converted(graph: Graph, precision: Precision, int8_ranges: Tensors | None) -> Any:
@@ -154,4 +173,5 @@ def _convert(graph: Graph, int8_ranges: Tensors | None) -> Any:
     example = torch.zeros(1, *graph.input_shape, dtype=torch.uint8)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the tracer remarks on fixed shapes
         traced = torch.jit.trace(network, example, check_trace=False)
-        return ov.convert_model(traced, example_input=example, input=[tuple(example.shape)])
+        shape = (1, graph.tiles, -1, -1, 3) if graph.any_shape else tuple(example.shape)
+        return ov.convert_model(traced, example_input=example, input=[shape])

@@ -78,9 +78,18 @@ class TorchEngine:
         self._workers.submit(self._run_waiting)
         return future
 
+    def _next_batch(self) -> list[tuple[Tiles, Future[Outputs]]]:
+        """Waiting tiles of one shape."""
+        taken: list[tuple[Tiles, Future[Outputs]]] = []
+        while self._waiting and len(taken) < self._batch:
+            if taken and self._waiting[0][0].shape != taken[0][0].shape:
+                break
+            taken.append(self._waiting.popleft())
+        return taken
+
     def _run_waiting(self) -> None:
         with self._taking:
-            taken = [self._waiting.popleft() for _ in range(min(self._batch, len(self._waiting)))]
+            taken = self._next_batch()
         jobs = [(tiles, future) for tiles, future in taken if future.set_running_or_notify_cancel()]
         try:
             results = self._infer([tiles for tiles, _ in jobs]) if jobs else []
