@@ -13,6 +13,7 @@ from quadrat.io.files import key_of
 from quadrat.io.model_folder import Tensors
 from quadrat.io.photo import Photo
 from quadrat.io.recipes import Precision
+from quadrat.io.roles import check_table_options
 from quadrat.messages import progress
 from quadrat.run.framing import Framer, Framing
 from quadrat.run.sources import Entry
@@ -108,6 +109,7 @@ class Pipeline:
 
     def run(self, photos: Iterable[Entry | Photo], retile: Retile | None = None) -> Iterator[Measured]:
         """A `FramedEntry` has its framing settled on the way."""
+        check_table_options()  # a mistyped --column is refused before the long work
         return self._work(read_ahead(partial(self._from_photo, retile=retile), photos))
 
     def run_tiles(self, pictures: Iterable[Tiles], cached: bool = True) -> Iterator[Measured]:

@@ -8,19 +8,14 @@ import pandas as pd
 
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.outline import Outline
-from quadrat.io.table import Table, column_key
+from quadrat.io.shared_roles import ALL_CORNERS, CAMERA_HEIGHT, CORNERS, FRAMING
+from quadrat.io.table import Table
 from quadrat.run.framing.kinds import FramedEntry, Framing, Kind
 from quadrat.run.sources import Entry
 from quadrat.run.visits import column_of
 
-CORNER_COLUMNS = [f"{axis}{number}" for number in range(1, 5) for axis in "xy"]
 _HEIGHTS_CM = (15, 1000)
-_NUMBERED = ("{axis}{n}", "{axis}_{n}", "corner{n}_{axis}", "corner_{n}_{axis}", "corner_{axis}{n}")
-_NAMED = (("tl", "tr", "br", "bl"), ("top_left", "top_right", "bottom_right", "bottom_left"))
-_SPELLINGS = [
-    *([layout.format(axis=axis, n=n) for n in range(1, 5) for axis in "xy"] for layout in _NUMBERED),
-    *([f"{name}_{axis}" for name in names for axis in "xy"] for names in _NAMED),
-]
+_CM_PER_UNIT = {"mm": 0.1, "m": 100.0, "in": 2.54, "ft": 30.48}
 
 
 def framed(
@@ -36,6 +31,9 @@ def framed(
         raise QuadratError("Give --cropped for crops of a frame, or --camera-height for photos without one.")
     if camera_height is not None and (problem := _height_problem(camera_height)):
         raise QuadratError(f"--camera-height: {problem}.")
+    # The results have framing columns of their own, which an earlier run's must not stand beside.
+    tables = {entry.listing for entry in entries if entry.listing}
+    read = {header for table in tables for header in _framing_headers(table)}
     rows = zip(
         entries,
         column_of(entries, _outlines),
@@ -47,7 +45,7 @@ def framed(
         FramedEntry(
             name=entry.name,
             path=entry.path,
-            columns=_other_columns(entry),
+            columns={header: cell for header, cell in entry.columns.items() if header not in read},
             listing=entry.listing,
             row=entry.row,
             outline=outline or entry.outline,
@@ -62,34 +60,35 @@ def framed(
 
 def framing_columns(framings: Sequence[Framing | None]) -> pd.DataFrame:
     """`framing`, `x1` to `y4`, and any camera height that was used. None is a photo that was not read."""
-    corners = np.full((len(framings), len(CORNER_COLUMNS)), np.nan)
+    corners = np.full((len(framings), len(CORNERS)), np.nan)
     for row, framing in enumerate(framings):
         if framing and framing.outline:
             corners[row] = np.ravel(framing.outline.corners)
-    table = pd.DataFrame(corners, columns=CORNER_COLUMNS)
+    table = pd.DataFrame(corners, columns=[role.name for role in CORNERS])
     kinds = [framing.kind.value if framing else None for framing in framings]
     table.insert(0, "framing", pd.Series(kinds, dtype="str"))
     heights = [framing.camera_height_cm if framing else None for framing in framings]
     return table.assign(camera_height_cm=np.array(heights, float)) if any(heights) else table
 
 
-def _other_columns(entry: Entry) -> dict[str, str]:
-    """The results have framing columns of their own, which an earlier run's must not stand beside."""
-    replaced = ("framing", "corners", "camera_height_cm", *CORNER_COLUMNS)
-    return {header: cell for header, cell in entry.columns.items() if column_key(header) not in replaced}
+def _framing_headers(table: Table) -> list[str]:
+    columns = [table.get(role) for role in (FRAMING, ALL_CORNERS, CAMERA_HEIGHT, *CORNERS)]
+    return [column.header for column in columns if column]
 
 
 def _outlines(table: Table) -> list[Outline | None] | None:
-    if key := table.find("corners"):
+    if column := table.get(ALL_CORNERS):
+        key = column.key
         rows = [[float(part) for part in re.findall(r"-?\d+(?:\.\d+)?", cell)] for cell in table.text[key]]
+    elif any(table.get(role) for role in CORNERS[4:]):  # x1 to y2 alone are a box
+        keys = [table.need(role).key for role in CORNERS]
+        key = keys[0]
+        numbers_by_row = np.stack([table.numbers(key, "px") for key in keys], axis=1)
+        rows = [row[~np.isnan(row)].tolist() for row in numbers_by_row]
     else:
-        if not (keys := next((spelling for spelling in _SPELLINGS if table.find(*spelling[4:])), None)):
-            return None
-        key = table.column(keys[0])
-        columns = np.stack([table.numbers(table.column(name), "px") for name in keys], axis=1)
-        rows = [row[~np.isnan(row)].tolist() for row in columns]
+        return None
     outlines: list[Outline | None] = []
-    for row, numbers in zip(table.text.index, rows, strict=True):
+    for row, numbers in zip(table.rows, rows, strict=True):
         try:
             outlines.append(_outline(numbers))
         except ValueError as error:
@@ -105,23 +104,25 @@ def _outline(numbers: list[float]) -> Outline | None:
 
 
 def _kinds(table: Table) -> list[Kind | None] | None:
-    if not (key := table.find("framing")):
+    if not (column := table.get(FRAMING)):
         return None
     known = {kind.value: kind for kind in Kind}
-    words = [" ".join(cell.lower().replace("_", " ").split()) for cell in table.text[key]]
-    for row, word in zip(table.text.index, words, strict=True):
+    words = [" ".join(cell.lower().replace("_", " ").split()) for cell in table.text[column.key]]
+    for row, word in zip(table.rows, words, strict=True):
         if word and word not in known:
-            table.complain(row, key, f"there is no framing '{word}'. {suggest(word, known)}")
+            table.complain(row, column.key, f"there is no framing '{word}'. {suggest(word, known)}")
     return [known.get(word) for word in words]
 
 
 def _heights(table: Table) -> list[float | None] | None:
-    if not (key := table.find("camera_height_cm")):
+    if not (column := table.get(CAMERA_HEIGHT)):
         return None
-    heights = [None if np.isnan(height) else height for height in table.numbers(key, "cm").tolist()]
-    for row, height in zip(table.text.index, heights, strict=True):
+    unit = column.unit or "cm"
+    in_cm = table.numbers(column.key, unit) * _CM_PER_UNIT.get(unit, 1)
+    heights = [None if np.isnan(height) else height for height in in_cm.tolist()]
+    for row, height in zip(table.rows, heights, strict=True):
         if height is not None and (problem := _height_problem(height)):
-            table.complain(row, key, problem)
+            table.complain(row, column.key, problem)
     return heights
 
 
