@@ -10,10 +10,11 @@ from quadrat.api.loading import load
 from quadrat.api.training import as_list
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
+from quadrat.io.joining import join_tables
 from quadrat.io.model_folder import built_in_models
 from quadrat.io.roles import table_options
+from quadrat.io.shared_roles import PHOTO
 from quadrat.io.table import Table, TableSource, read_table
-from quadrat.run.sources import NAME_COLUMNS
 from quadrat.task.interface import Task
 from quadrat.task.model import Model
 from quadrat.task.options import ColumnChoices, SummaryOptions
@@ -97,15 +98,15 @@ def report(
         return
     with table_options(columns, None):
         task, tables = _read_results(sources, options)
-        joined = tables[0]
-        labels = list(joined.text["model"].unique()) if joined.find("model") else []
+        joined = join_tables(tables)
+        labels = [label for label in joined.text["model"].unique() if label] if joined.find("model") else []
         write_page(task.results_page(joined, find, options), destination, labels)
 
 
 def task_of(predictions: TableSource) -> Task[Any]:
     """The task that is surest of these predictions."""
     is_folder = isinstance(predictions, str | Path) and Path(predictions).is_dir()
-    source = Path(str(predictions)) if is_folder else read_table(predictions, (*NAME_COLUMNS, "sample_id"))
+    source = Path(str(predictions)) if is_folder else read_table(predictions, (PHOTO, "sample_id"))
     return max(all_tasks(), key=lambda task: task.recognises(source))
 
 
