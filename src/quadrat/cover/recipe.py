@@ -58,9 +58,11 @@ class Labelling(Strict):
 
     @field_validator("bands")
     @classmethod
-    def _three_bands(cls, bands: list[int]) -> list[int]:
-        if len(bands) not in (0, 3):
-            raise ValueError("give three bands: red, green and blue")
+    def _whole_colours(cls, bands: list[int]) -> list[int]:
+        if len(bands) not in (0, 3, 4, 5):
+            raise ValueError(
+                "give the red, green and blue bands, and then any for near infrared and red edge"
+            )
         return bands
 
 

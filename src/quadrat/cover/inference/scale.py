@@ -16,14 +16,16 @@ def factors_for(
 ) -> Factors:
     """`learned_cm` is the finest and the coarsest pixel that the model learned from."""
     if pixel_cm is None:
-        factor = min(settings.scale, settings.longest_side / max(size) or settings.scale)
+        factor = settings.scale
+        if settings.longest_side:
+            factor = min(factor, settings.longest_side / max(size))
         return factor, factor
-    own = math.sqrt(pixel_cm[0] * pixel_cm[1])
-    wanted = min(max(own, learned_cm[0]), learned_cm[-1]) if learned_cm else own / settings.scale
-    if learned_cm and not 1 / settings.finest <= own / wanted <= settings.coarsest:
+    actual = math.sqrt(pixel_cm[0] * pixel_cm[1])
+    wanted = min(max(actual, learned_cm[0]), learned_cm[-1]) if learned_cm else actual / settings.scale
+    if learned_cm and not 1 / settings.finest <= actual / wanted <= settings.coarsest:
         learned = " to ".join(dict.fromkeys(f"{size:.3g}" for size in learned_cm))
         raise PhotoError(
-            f"wrong resolution: its pixels are {own:.3g} cm, and the model learned from {learned} cm; "
+            f"wrong resolution: its pixels are {actual:.3g} cm, and the model learned from {learned} cm; "
             "train one at this resolution"
         )
     factors = pixel_cm[0] / wanted, pixel_cm[1] / wanted

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from quadrat.cover.data.classes import Legend
 from quadrat.cover.data.masks import Mask
 from quadrat.io.photo import opened
-from quadrat.io.polygons import write_polygons
 from quadrat.io.scene import Picture, Scene, is_mosaic
 from quadrat.run.maps import save_map
 
@@ -20,25 +20,27 @@ def map_writer(
     path: Path | None, scene: Scene, legend: Legend, as_polygons: bool
 ) -> Iterator[Callable[[int, Mask], None]]:
     """Yield `write(top, rows)`. The file appears only if the block ends well."""
-    ids, names = legend.ids, {own.id: own.name for own in legend.classes}
+    ids, names = legend.ids, {entry.id: entry.name for entry in legend.classes}
+    source = scene.photo.path if scene.photo else None
     if path is None:
         yield lambda top, rows: None
     elif isinstance(scene, Picture):
-        bands: list[Mask] = []
-        yield lambda top, rows: bands.append(ids[rows])
-        image, colours = Image.fromarray(np.concatenate(bands)), legend.colours()
+        strips: list[Mask] = []
+        yield lambda top, rows: strips.append(cv2.LUT(rows, ids))
+        image, colours = Image.fromarray(np.concatenate(strips)), legend.colours()
         image.putpalette([part for value in range(256) for part in colours.get(value, (0, 0, 0))])
-        save_map(image, path, legend.model_dump_json())
+        save_map(image, path, legend.model_dump_json(), source)
     else:
-        from quadrat.io.raster import Mosaic, write_map
+        from quadrat.io.class_map import write_map, write_polygons
+        from quadrat.io.scene.mosaic import Mosaic
 
         assert isinstance(scene, Mosaic)
         with write_map(
             path, scene, names, legend.colours(), legend.nodata, legend.model_dump_json()
         ) as write:
-            yield lambda top, rows: write(top, ids[rows])
+            yield lambda top, rows: write(top, cv2.LUT(rows, ids))
         if as_polygons:
-            write_polygons(path, names, path.with_suffix(".gpkg"))
+            write_polygons(path, names, path.with_suffix(".gpkg"), source)
 
 
 def legend_of(path: Path) -> Legend | None:
