@@ -65,6 +65,17 @@ def test_places(columns, groups):
     ("columns", "choice", "groups"),
     [
         ({"Betrieb": list("XXYY"), "paddock": 1}, {"farm": "Betrieb"}, ["X/1", "X/1", "Y/1", "Y/1"]),
+        (
+            {"Grower": list("XXYY"), "paddock": 1, "date": [MAY, MAY, JUNE, JUNE]},
+            {"farm": "Grower"},
+            ["X/1", "X/1", "Y/1", "Y/1"],
+        ),
+        (
+            {"paddock": 1, "date": MAY, "Timing": ["pre", "pre", "post", "post"]},
+            {"visit": "Timing"},
+            ["1/pre", "1/pre", "1/post", "1/post"],
+        ),
+        ({"paddock": 1, "When": ["4 Sep", "4 Sep", "9 Oct", "9 Oct"]}, {"visit": "When"}, list("1111")),
         ({"Koppel": [7, 7, 8, 8]}, {"paddock": "Koppel"}, list("7788")),
         ({"Block": list("XXYY"), "paddock": 1}, {"farm": "Block"}, ["X/1", "X/1", "Y/1", "Y/1"]),
         ({"paddock": list("AABB"), "site": [1, 2, 1, 2]}, {"subplot": "site"}, list("AABB")),

@@ -78,6 +78,10 @@ def test_the_photo_column_is_found(tmp_path, text, header):
     assert read_table(tmp_path / "t.csv").need(shared.PHOTO).header == header
 
 
+def test_an_empty_column_gives_way():
+    assert table_of({"date": None, "When": DAYS}).need(shared.DATE).header == "When"
+
+
 def test_roles_are_announced_once(caplog):
     with table_options():
         table_of({"When": DAYS, "Total (g)": 3, "Notes": "x"})

@@ -333,6 +333,7 @@ def test_a_damaged_workbook_and_a_stray_far_cell_are_refused(tmp_path):
     "columns",
     [
         {"latitude": "-41.50", "longitude": "147.250"},
+        {"lat": "-4.15E+01", "lng": "1.4725E+02"},
         {"lat": -41.5, "lon": 147.25},
         {"GPS Lat": "41,5 S", "GPS Long": "147,25 E"},
         {"gps-Latitude": "41°30'00\"S", "gps-Longitude": "147° 15' E"},

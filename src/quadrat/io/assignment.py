@@ -36,7 +36,7 @@ def assign(columns: Sequence[Column], roles: Sequence[Role], choices: Sequence[C
         for column in columns
         if column.key not in assignment.chosen | aliases and not column.key.startswith("input_")
     ]
-    fits = {(role, column): role.fit(column, columns) for role in roles for column in free}
+    fits = {(role, column): _fit(role, column, columns) for role in roles for column in free}
     for level in (Fit.SURE, Fit.LIKELY, Fit.WEAK, Fit.DOUBTFUL):
         for role in filter(assignment.is_open, roles):
             rivals = [
@@ -51,6 +51,14 @@ def assign(columns: Sequence[Column], roles: Sequence[Role], choices: Sequence[C
                 for column in rivals:
                     assignment.give(role, column, level)
     return assignment
+
+
+def _fit(role: Role, column: Column, columns: Sequence[Column]) -> Fit:
+    fit = role.fit(column, columns)
+    if column.values:
+        return fit
+    # An empty column changes no answer, and gives way to a filled one.
+    return Fit.NO if fit == Fit.DOUBTFUL else fit if role.many else min(fit, Fit.WEAK)
 
 
 def _follow(choice: Choice, columns: Sequence[Column], roles: Sequence[Role], assignment: Assignment) -> None:

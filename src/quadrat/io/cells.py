@@ -109,7 +109,7 @@ def parse_degrees(cell: Cell, sides: str) -> float:
     """An angle such as -41.5, 41,5 S or 41°30'00"S. `sides` is "NS" or "EW". NaN for a blank."""
     if is_blank(cell):
         return math.nan
-    limit, part = 90 if sides == "NS" else 180, r"(\d+(?:\.\d+)?(?:E-\d+)?)"
+    limit, part = 90 if sides == "NS" else 180, r"(\d+(?:\.\d+)?(?:E[-+]\d+)?)"
     text = as_text(cell).upper().replace(",", ".").replace("−", "-")  # no angle is in the thousands
     gap = r"[°º'\u2032\u2019\"″”: ]"
     match = re.fullmatch(rf"([-+{sides}]?) ?{part}(?:{gap}+{part}(?:{gap}+{part})?)?{gap}*([{sides}]?)", text)

@@ -30,8 +30,9 @@ class ColumnRoles:
 
     @property
     def is_results(self) -> bool:
-        """Whether Quadrat made the table."""
-        return list(self.columns)[:2] == ["photo", "status"] and "model" in self.columns
+        """Whether Quadrat made the table. Results get their `model` column last, on their way out."""
+        is_signed = "model" in self.columns or self.name == NO_FILE
+        return list(self.columns)[:2] == ["photo", "status"] and is_signed
 
     def all(self, role: Role) -> list[Column]:
         """The columns that have a role. It stops the run if that is in doubt."""

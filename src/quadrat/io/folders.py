@@ -12,6 +12,7 @@ from pathlib import Path, PureWindowsPath
 
 from quadrat.errors import QuadratError
 from quadrat.io import photo
+from quadrat.io.placeholders import is_placeholder, stands_for
 
 # What network drives and operating systems keep beside people's files: thumbnails, snapshots and bins.
 _SYSTEM_FOLDER = re.compile(
@@ -19,8 +20,6 @@ _SYSTEM_FOLDER = re.compile(
     r"|~snapshot|__MACOSX|RECYCLER|System Volume Information|_vti_cnf",
     re.IGNORECASE,
 )
-# What iCloud, odrive, Resilio and Nextcloud leave in place of a file that is not downloaded.
-_PLACEHOLDER = re.compile(r"\.(.+)\.icloud|([^.].*)\.(?:cloud|rsls[a-z]?|nextcloud|owncloud)")
 _MOST_SEARCHED = 200_000  # files: a table may lie in a folder that holds everything else too
 
 
@@ -40,29 +39,12 @@ def files_in(folder: Path) -> Iterator[Path]:
             folders[:] = sorted(name for name in folders if not _SYSTEM_FOLDER.fullmatch(name))
             links = [path for name in folders if (path := Path(parent, name)).is_symlink()]
             waiting += [link for link in links if link.resolve() not in real.parents]
-            names = {_stands_for(name) or name for name in files}
+            names = {stands_for(name) or name for name in files}
             yield from (Path(parent, name) for name in names if not name.startswith("."))
 
 
 def _refuse_unreadable(error: OSError) -> None:
     raise QuadratError(f"The folder {error.filename} cannot be read: {error.strerror}.")
-
-
-def _stands_for(name: str) -> str | None:
-    match = _PLACEHOLDER.fullmatch(name)
-    return match and (match[1] or match[2])
-
-
-def is_placeholder(path: Path) -> bool:
-    """Whether the file is missing because a cloud drive has not downloaded it."""
-    with suppress(OSError):
-        return not path.exists() and path.name in _placeholders(path.parent, path.parent.stat().st_mtime_ns)
-    return False
-
-
-@lru_cache(64)
-def _placeholders(folder: Path, changed: int) -> set[str | None]:
-    return {_stands_for(path.name) for path in folder.iterdir()}
 
 
 def photos_in(folder: Path) -> Iterator[Path]:
@@ -133,7 +115,8 @@ class PhotoFinder:
             found: (length, len(folded_hints.intersection(self._folders(found))))
             for found, length in shared.items()
         }
-        return sorted(found for found, score in scores.items() if score == max(scores.values()))
+        best = max(scores.values(), default=None)
+        return sorted(found for found, score in scores.items() if score == best)
 
     def _folders(self, path: Path) -> list[str]:
         return [folded_name(part) for part in path.parent.parts]

@@ -137,7 +137,8 @@ def _with_second_row(header: Header, top: list[Row], position: int) -> Header:
             group = above if below and below != above else ""
         elif header.sheet.merged:
             group = ""  # only where merging is lost, as in CSV, does a blank continue the group to its left
-        cells.append(f"{group} {below}".strip() if below else above)
+        repeats_unit = not Name.of(below).words and Name.of(above).unit
+        cells.append(f"{group} {below}".strip() if below and not repeats_unit else above)
     return Header(header.sheet, number, cells, header.is_named)
 
 

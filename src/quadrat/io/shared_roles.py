@@ -85,7 +85,7 @@ def _date(column: Column, _: Sequence[Column]) -> Fit:
     return Fit.WEAK if mentions(_PAPERWORK) else Fit.LIKELY
 
 
-DATE = Role("date", DATE_COLUMNS, _date, fills_down=True)
+DATE = Role("date", DATE_COLUMNS, _date, prefers=("today", "start"), fills_down=True)
 TAKEN = Role("taken", ("taken",))  # in results: from the photo's EXIF
 YEAR = _label("year", "year", "yr", is_time=True)
 MONTH = _label("month", "month", is_time=True)

@@ -145,14 +145,19 @@ class Table(ColumnRoles):
 
     def photo_path(self, row: int) -> Path:
         """The photo of a row. A name that fits several is complained of, and one that fits none is kept."""
-        key = self.need(PHOTO).key
-        name = str(self.text.at[row, key])
-        places = [column for role in (*PLACES, DATE) for column in self.settled(role)]
-        found = self._finder.find(name, [str(self.text.at[row, column.key]) for column in places])
+        name, found = self._photos[row]
         if len(found) > 1:
             problem = f"'{name}' could be {some(found, ' or ')}"
-            self.complain(row, key, f"{problem}: give its folder and extension, or --photos FOLDER")
+            self.complain(row, self.need(PHOTO).key, f"{problem}: give its folder and extension, or --photos")
         return found[0] if found else self._finder.folder / name.replace("\\", "/")
+
+    @cached_property
+    def _photos(self) -> dict[int, tuple[str, list[Path]]]:
+        """By row, the photo's name and the files that it could be."""
+        places = [column.key for role in (*PLACES, DATE) for column in self.settled(role)]
+        cells = list(self.text[[self.need(PHOTO).key, *places]].itertuples(index=False, name=None))
+        found = {named: (named[0], self._finder.find(named[0], named[1:])) for named in dict.fromkeys(cells)}
+        return {row: found[named] for row, named in zip(self.rows, cells, strict=True)}
 
 
 def read_table(

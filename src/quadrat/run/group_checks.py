@@ -3,6 +3,7 @@
 `facts` has a row for each entry: its photo, its places, its visit (`when`), and a folder that has no role.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -12,7 +13,7 @@ from quadrat.errors import QuadratError
 from quadrat.io.cells import as_text
 from quadrat.io.columns import Column
 from quadrat.io.roles import column_option
-from quadrat.io.shared_roles import BLOCK, FARM
+from quadrat.io.shared_roles import BLOCK, FARM, PADDOCK, PLOT
 from quadrat.io.table import Table
 from quadrat.run.sources import Entry
 
@@ -30,6 +31,7 @@ _NOT_PLACES |= {
     "user",
     "username",
 }
+_NOT_PLACES |= {"submitter", "collector", "assessor", "enumerator", "deviceid", "version"}
 _NOT_PLACES |= {"height", "ndvi", "score", "count", "altitude", "accuracy", "points", "tiles", "priors"}
 
 
@@ -40,12 +42,24 @@ def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None
         rows = [entries[place].row for place in listed.index]
         for column in _possible_places(table, by):
             labels = pd.Series(table.text.loc[rows, column.key].str.casefold().to_numpy(), listed.index)
-            if (labels != "").all() and (divided := _divided(listed, labels, by)):
+            # A column to the left of the places may be a farm even if each farm has its own days.
+            pooled = listed.assign(when="") if _is_before_places(table, column) else listed
+            if (labels != "").all() and (
+                divided := _divided(listed, labels, by) or _divided(pooled, labels, by)
+            ):
                 role = "farm" if listed["place"].any() else "paddock"
-                table.doubt(column, f"it may divide '{divided}' into several places", [role])
+                table.doubt(
+                    column, f"it may divide '{divided}' into several places or visits", [role, "visit"]
+                )
         if by == "group":
             _check_sites(table, listed)
     _check_folders(facts, by)
+
+
+def _is_before_places(table: Table, column: Column) -> bool:
+    keys = list(table.columns)
+    place = table.get(PADDOCK) or table.get(PLOT)
+    return place is not None and keys.index(column.key) < keys.index(place.key)
 
 
 def _possible_places(table: Table, by: str) -> list[Column]:
@@ -57,7 +71,7 @@ def _possible_places(table: Table, by: str) -> list[Column]:
         for column in unexplained + blocks
         if not (table.is_chosen(column) or column.unit or column.holds_dates or column.has_word(*_NOT_PLACES))
         and not any(isinstance(value, bool) for value in column.values)
-        and (not column.holds_numbers or all(as_text(value).isalnum() for value in column.values))
+        and not any(re.fullmatch(r"[-+]?\d*[.,]\d+(e-?\d+)?", as_text(value)) for value in column.values)
     ]
 
 

@@ -1,6 +1,7 @@
 """Which place and which visit each photo belongs to: from its table, its folders and its EXIF."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -62,6 +63,7 @@ def group_photos(
     _name_places(facts)
     facts["day"] = pd.Series(_days(entries, photos, typed, filings), dtype=object)
     _date_the_undated(facts)
+    _part_visits_of_one_day(facts)
     facts["when"] = [str(day or period) for day, period in zip(facts["day"], facts["period"], strict=True)]
     if by:
         check_groups(entries, facts, by)
@@ -101,7 +103,7 @@ def one_spelling(labels: Iterable[str | None]) -> list[str]:
     spellings: dict[str, str] = {}
 
     def folded(label: str) -> str:
-        text = re.sub(r"[\s_-]+", " ", label.casefold()).strip()
+        text = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", label).casefold()).strip(" .")
         text = re.sub(r"(?<=\D) | (?=\D)", "", text)  # 1 12 is not 11 2
         return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
 
@@ -205,6 +207,16 @@ def _date_the_undated(facts: pd.DataFrame) -> None:
     if left := facts["photo"][facts["day"].isna()].nunique():
         say(
             f"{count(left, 'undated photo')} could be of any visit, and so count in none. Give a date column."
+        )
+
+
+def _part_visits_of_one_day(facts: pd.DataFrame) -> None:
+    """Before and after grazing on one day are two means, so the visit's name joins the place's."""
+    dated = facts[facts["day"].notna() & (facts["period"] != "")]
+    if (dated.groupby(["group", "day"])["period"].nunique() > 1).any():
+        facts["group"] = _join(facts, "group", "period")
+        facts["plot_name"] = pd.Series(_join(facts, "plot_name", "period")).where(
+            facts["plot_name"] != "", ""
         )
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from quadrat.io.cells import Cell, as_text
 from quadrat.io.columns import column_key
-from quadrat.io.folders import is_placeholder
 from quadrat.io.photo import Photo
+from quadrat.io.placeholders import NOT_DOWNLOADED, is_placeholder
 from quadrat.run.copies import copied_from
 from quadrat.run.sources import Entry
 from quadrat.run.visits import typed_positions
@@ -19,7 +19,6 @@ OK = "ok"
 # Statuses of photos that were read and measured, but are in doubt. A colon and the reason follow.
 CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, COPY = "centre only", "unfamiliar", "outside range", "copy"
 ROUGH = "rough"  # at an unknown scale, with an interval that allows for it
-_IN_THE_CLOUD = "not downloaded: the file is in a cloud drive, and only its placeholder is here"
 
 
 def is_measured(status: str) -> bool:
@@ -43,7 +42,7 @@ def result_table(
         {"photo": [entry.name for entry in entries], "status": _statuses(entries, photos, statuses)}
     )
     given = _given_columns(entries)
-    if all(entry.listing and entry.listing.is_results for entry in entries):
+    if all(entry.listing and entry.listing.is_results and "model" in entry.columns for entry in entries):
         given = given.drop(columns=["status", "model"], errors="ignore")  # they were true of the earlier run
     reserved = {"photo", "status", "model", *map(column_key, numbers.columns)}
     for header in list(given.columns):
@@ -68,7 +67,7 @@ def _statuses(entries: Sequence[Entry], photos: Sequence[Photo | None], statuses
             rest = "" if status == OK else f"; {status}"
             status = f"{COPY}: the same photo as {original.name}{rest}"
         elif not is_measured(status) and is_placeholder(entry.path):
-            status = _IN_THE_CLOUD
+            status = NOT_DOWNLOADED
         worded.append(status)
     return worded
 
