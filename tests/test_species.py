@@ -249,12 +249,11 @@ def test_self_training_follows_a_shift_without_forgetting():
 def test_bad_training_folders(run, plants, small_dense, tmp_path):
     shutil.copytree(plants, folder := tmp_path / "plants")
     shutil.copy(folder / POA / "0.png", folder / VIOLA / "copy.png")
-    with pytest.raises(QuadratError, match=r"copy\.png is the same photo as .* another species"):
-        quadrat.train("species", folder, set=small_dense)
-    (folder / VIOLA / "copy.png").write_text("broken")
+    (folder / VIOLA / "broken.png").write_text("broken")
     done = run("train", "species", folder, "-o", tmp_path / "m", *as_options(small_dense))
     assert done.status == 1
-    assert "copy.png: not a photo" in done.err
+    assert "broken.png: not a photo" in done.err
+    assert "copy.png: they are the same photo, of different species" in done.err
     (folder / "Rare").mkdir()
     draw_plot([], np.random.default_rng(5)).save(folder / "Rare/1.png")
     with pytest.raises(QuadratError, match="Rare has 1"):

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from quadrat.errors import QuadratError
 from quadrat.io.table import TableSource
 from quadrat.messages import count, log
-from quadrat.run.sources import list_photos, match_photos
+from quadrat.run.framing import framed
+from quadrat.run.rows import COPY
+from quadrat.run.sources import entries_of, match_photos
 from quadrat.species.data.names import Flora, name_list
-from quadrat.species.data.truth import SpeciesLists, read_lists, widened
+from quadrat.species.data.truth import SpeciesLists, read_list_table, read_lists, widened
 from quadrat.species.methods.head import Array
 from quadrat.species.metrics import Presence, Scores, score
 from quadrat.species.model import SpeciesModel
@@ -33,19 +35,20 @@ class _Comparison:
     listed: Presence
     scores: Array | None
     is_scored: NDArray[np.bool_]
+    is_copy: NDArray[np.bool_]  # of another photo, and so no further evidence
     unknown_species: list[str] | None = None
     seen_in_training: int | None = None
 
 
-def evaluate(table: TableSource, source: SpeciesModel | TableSource, options: EvaluateOptions) -> Evaluation:
-    truth = read_lists(table)
+def evaluate(lists: TableSource, source: SpeciesModel | TableSource, options: EvaluateOptions) -> Evaluation:
+    truth = read_lists(read_list_table(lists))
     groups, grouped_by = truth.groups()
     if isinstance(source, SpeciesModel):
-        compared = _with_model(truth, table, source, options)
+        compared = _with_model(truth, source, options)
     else:
         options.check("a table of predictions", accepted=())
-        compared = _with_table(truth, read_lists(source, scored=True))
-    rows, flora = compared.is_scored, compared.flora
+        compared = _with_table(truth, read_lists(read_list_table(source), scored=True))
+    rows, flora = compared.is_scored & ~compared.is_copy, compared.flora
     scores = score(
         truth=compared.present[rows],
         listed=widened(compared.listed, flora)[rows],
@@ -56,26 +59,34 @@ def evaluate(table: TableSource, source: SpeciesModel | TableSource, options: Ev
     )
     return Evaluation(
         **dict(scores),
-        unscored=unscored_photos(truth.photos, rows.tolist()),
+        unscored=unscored_photos(truth.photos, compared.is_scored.tolist()),
         unknown_species=compared.unknown_species,
         seen_in_training=compared.seen_in_training,
     )
 
 
-def _with_model(
-    truth: SpeciesLists, table: TableSource, model: SpeciesModel, options: EvaluateOptions
-) -> _Comparison:
+def _with_model(truth: SpeciesLists, model: SpeciesModel, options: EvaluateOptions) -> _Comparison:
     flora = Flora(model.flora.names, model.flora.ids)
     present, _ = truth.presence(flora)
     if unknown := flora.names[len(model.flora.names) :]:
         names = count(len(unknown), "name")
         log.warning("The model does not know %s, which count as missed: %s", names, name_list(unknown))
-    by_row = {entry.row: entry for entry in list_photos(table)}
-    entries = [by_row[row] for row in truth.first_rows]
+    by_row = {entry.row: entry for entry in entries_of(truth.table)}
+    firsts = [by_row[row] for row in truth.first_rows]
+    entries = framed(firsts, cropped=options.cropped, camera_height=options.camera_height)
     lists = model.list_species(entries, options.checklist, options.occurrences)
     paths = [entry.path for entry in entries]
     seen = seen_in_training(model.data, paths, lists.survey.statuses, truth.table.name)
-    return _Comparison(flora, present, lists.listed, lists.scores, lists.survey.measured, unknown, seen)
+    return _Comparison(
+        flora=flora,
+        present=present,
+        listed=lists.listed,
+        scores=lists.scores,
+        is_scored=lists.survey.measured,
+        is_copy=~lists.survey.once_each(np.arange(len(entries))),
+        unknown_species=unknown,
+        seen_in_training=seen,
+    )
 
 
 def _with_table(truth: SpeciesLists, predictions: SpeciesLists) -> _Comparison:
@@ -94,6 +105,13 @@ def _with_table(truth: SpeciesLists, predictions: SpeciesLists) -> _Comparison:
     if not is_scored.any():
         raise QuadratError(f"{predictions.table.name} has none of the photos in {truth.table.name}.")
     order = [place or 0 for place in places]
+    rows = predictions.table.text.loc[predictions.first_rows]
+    is_copy = np.array([status.startswith(f"{COPY}:") for status in rows.get("status", [""] * len(rows))])
     return _Comparison(
-        flora, present, listed[order], None if np.isnan(scores).any() else scores[order], is_scored
+        flora=flora,
+        present=present,
+        listed=listed[order],
+        scores=None if np.isnan(scores).any() else scores[order],
+        is_scored=is_scored,
+        is_copy=is_copy[order],
     )

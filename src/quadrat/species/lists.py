@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +25,6 @@ class Lists:
     changed_by: NDArray[np.uint8]  # a bit for each prior
     listed: Presence
     dropped: Presence | None  # what only the priors kept off the lists, if any prior is on
-
-    @cached_property
-    def names(self) -> list[str]:
-        """Of the photos."""
-        return [entry.name for entry in self.survey.entries]
 
     def of(self, photo: int) -> list[int]:
         """A photo's species, best first."""

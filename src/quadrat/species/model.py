@@ -6,26 +6,29 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from PIL import Image
 
+from quadrat.errors import QuadratError, suggest
 from quadrat.io.card import CardText, ScoreSheet
 from quadrat.io.model_folder import StoredModel, Tensors
 from quadrat.io.photo import Photo
 from quadrat.io.table import TableSource
 from quadrat.learn.precision import settle_precision
 from quadrat.messages import progress
+from quadrat.run.framing import framed
 from quadrat.run.maps import map_paths
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.sources import Entry, check_ids_differ
 from quadrat.species.data.names import Flora
-from quadrat.species.data.plots import Plot, read_plots
-from quadrat.species.data.truth import one_entry_a_photo
+from quadrat.species.data.plots import Plot, check_plots, read_plots
+from quadrat.species.data.truth import without_repeats
 from quadrat.species.lists import Lists, make_lists
 from quadrat.species.methods.head import Scorer, log_odds
 from quadrat.species.methods.tiles import PlotTiler, one_tile, request_for, tiler_for
 from quadrat.species.methods.weights import Weights
 from quadrat.species.outputs.card import card_text, score_sheet
 from quadrat.species.outputs.layouts import arranged
-from quadrat.species.outputs.maps import write_maps
+from quadrat.species.outputs.maps import overlay, write_maps
 from quadrat.species.outputs.results import long_table
 from quadrat.species.priors import scores as priors
 from quadrat.species.priors.ranges import read_ranges
@@ -33,6 +36,7 @@ from quadrat.species.priors.selection import Thresholds
 from quadrat.species.recipe import Recipe, free_settings
 from quadrat.species.record import ModelRecord
 from quadrat.species.survey import Survey, take_survey
+from quadrat.task.in_memory import Photos, listed
 from quadrat.task.model import Model, with_recipe_settings
 from quadrat.task.options import Checklist, PredictOptions
 from quadrat.task.outcome import Outcome
@@ -76,6 +80,27 @@ class SpeciesModel(Model[ModelRecord]):
     def pools_photos(self) -> bool:
         return priors.are_on(self.recipe)
 
+    def overlay(self, photo: Photos, species: str, *, cropped: bool = False) -> Image.Image:
+        """Where a species was seen, to lay over the original photo.
+
+        Args:
+            photo: One photo, in any form that `predict` takes.
+            species: One of `species_names`.
+            cropped: The photo is already cropped to the plot, so no frame is looked for.
+
+        Returns:
+            An RGBA image of the upright photo's shape: yellow where the species was seen, and else clear.
+
+        Example:
+            >>> model.overlay("plot.jpg", "Poa annua").save("poa.png")
+        """
+        if len(found := self.flora.find(species)) != 1:
+            raise QuadratError(f"The model has no species '{species}'. {suggest(species, self.flora.names)}")
+        with listed(photo) as entries:
+            if len(distinct := without_repeats(framed(entries, cropped=cropped))) != 1:
+                raise QuadratError(f"An overlay is of one photo, not of {len(distinct)}.")
+            return overlay(self, self.pipeline.known(distinct, "Drawing")[0], found[0])
+
     # The steps from photos to lists.
 
     def read(self, entries: Sequence[Entry], label: str) -> Iterator[Measured]:
@@ -96,15 +121,18 @@ class SpeciesModel(Model[ModelRecord]):
         """All tables are read before the first photo, so that a mistake in one wastes no work."""
         # An ambiguous date must not stop a run that has no use for dates.
         needs_plots = by_plot or self.pools_photos or occurrences is not None
-        plots = read_plots(entries) if needs_plots else [Plot()] * len(entries)
+        if needs_plots:
+            check_plots(entries)
         ranges = read_ranges(checklist, occurrences, self.flora)
         survey = self.survey(entries)
-        plots = [plot.completed(photo) for plot, photo in zip(plots, survey.photos, strict=True)]
+        plots = read_plots(entries, survey.photos) if needs_plots else [Plot()] * len(entries)
         allowed = ranges.allowed(plots, self.recipe.radius_km)
         return make_lists(survey, plots, self.recipe, self.thresholds, allowed)
 
     def measure_entries(self, entries: list[Entry], options: PredictOptions) -> Outcome:
-        entries = one_entry_a_photo(entries)
+        entries = list(
+            without_repeats(framed(entries, cropped=options.cropped, camera_height=options.camera_height))
+        )
         if options.format == "submission":
             check_ids_differ([entry.name for entry in entries])
         targets = []
@@ -117,7 +145,7 @@ class SpeciesModel(Model[ModelRecord]):
         if targets:
             write_maps(self, lists, targets)
         outcome = Outcome(long_table(lists, self.flora, self.tiler), entries, lists.survey.statuses)
-        return arranged(outcome, lists, self.flora, options.format)
+        return arranged(outcome, lists, self.flora, options.format, self.label)
 
     def at_fastest_precision(self, photos: Sequence[Photo]) -> Self:
         """The model, allowed the fastest arithmetic that keeps its scores on these photos."""

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.io.photo import Photo
+from quadrat.run.copies import originals
 from quadrat.run.familiar import Familiar, quality_fault
+from quadrat.run.framing import Framing
 from quadrat.run.pipeline import Measured
 from quadrat.run.rows import OK
 from quadrat.run.sources import Entry
@@ -21,12 +23,18 @@ class Survey:
 
     entries: Sequence[Entry]
     photos: list[Photo | None]
+    framings: list[Framing | None]
     statuses: list[str]
     measured: NDArray[np.bool_]
     scores: Array  # of each species' best window
     best_window: NDArray[np.uint32]
     extent: NDArray[np.float16]  # the share of windows that reach the species' threshold
     embeddings: Array  # the mean of the windows' features
+
+    def once_each(self, places: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Which of these photos count in a score: those that were measured, and are no copy of another."""
+        firsts = originals([self.photos[place] for place in places])
+        return self.measured[places] & (firsts == np.arange(len(places)))
 
 
 def take_survey(
@@ -40,6 +48,7 @@ def take_survey(
     survey = Survey(
         entries=entries,
         photos=[],
+        framings=[],
         statuses=[],
         measured=np.zeros(len(entries), bool),
         scores=np.zeros(shape, np.float32),
@@ -49,6 +58,7 @@ def take_survey(
     )
     for place, result in enumerate(results):
         survey.photos.append(result.photo)
+        survey.framings.append(result.framing)
         if result.problem:
             survey.statuses.append(result.problem)
             continue

@@ -4,12 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import pandas as pd
+
+from quadrat.errors import QuadratError
 from quadrat.io.card import ScoreSheet
 from quadrat.io.files import PathLike
+from quadrat.io.joining import join_tables
 from quadrat.io.model_folder import StoredModel
 from quadrat.io.table import Table, TableSource
 from quadrat.species.model import SpeciesModel
 from quadrat.species.outputs.card import score_sheet
+from quadrat.species.outputs.censuses import read_sightings
+from quadrat.species.outputs.layouts import LAYOUTS_OF_RESULTS
 from quadrat.task.interface import Match, Task
 from quadrat.task.options import AdaptOptions, EvaluateOptions, PredictOptions, SummaryOptions, TrainOptions
 from quadrat.task.scoring import Evaluated
@@ -21,17 +27,19 @@ if TYPE_CHECKING:
     from quadrat.reports.page import Page, Section
     from quadrat.reports.pictures import Finder
 
+_FRAMING = ("cropped", "camera_height")
+
 
 class SpeciesTask(Task[SpeciesModel]):
     name = "species"
     model_class = SpeciesModel
     accepts: ClassVar = {
-        PredictOptions: ("checklist", "occurrences"),
-        EvaluateOptions: ("checklist", "occurrences"),
-        AdaptOptions: ("labels",),
+        PredictOptions: ("checklist", "occurrences", *_FRAMING),
+        EvaluateOptions: ("checklist", "occurrences", *_FRAMING),
+        AdaptOptions: ("labels", *_FRAMING),
     }
-    formats = ("matrix", "darwin-core", "darwin-core-event", "submission")
-    fixed_formats = formats
+    fixed_formats = ("darwin-core", "darwin-core-event", "submission")
+    formats = ("matrix", "change", *fixed_formats)
     outside_models: ClassVar = {"plantclef": "Pl@ntNet's 7,806 species. Downloaded on first use."}
 
     def train(self, data: Sequence[TableSource], options: TrainOptions, runtime: Runtime) -> SpeciesModel:
@@ -79,6 +87,12 @@ class SpeciesTask(Task[SpeciesModel]):
 
         source = find_classifier(name, classes)
         return read_classifier(source) if source else None
+
+    def summarise(self, results: Sequence[Table], options: SummaryOptions) -> pd.DataFrame:
+        if (layout := LAYOUTS_OF_RESULTS.get(options.format or "change")) is None:
+            raise QuadratError(f"--format {options.format} is made from the photos, by 'quadrat predict'.")
+        sightings = read_sightings(join_tables(results))
+        return layout(sightings).assign(model="; ".join(sightings.models))
 
     def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page":
         from quadrat.species.outputs.page import page

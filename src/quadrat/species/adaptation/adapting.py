@@ -12,11 +12,13 @@ from quadrat.io.card import DIGEST_LENGTH
 from quadrat.learn.precision import spread
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise, thinned
+from quadrat.run.framing import framed
 from quadrat.run.sources import Entry, PhotoSource, list_photos
 from quadrat.species.adaptation.corrections import FEWEST_LISTS, Corrections, read_corrections
 from quadrat.species.adaptation.self_training import self_train
 from quadrat.species.adaptation.tuning import tuned_on_lists
-from quadrat.species.data.plots import read_plots
+from quadrat.species.data.columns import LIST_ROLES
+from quadrat.species.data.plots import check_plots, read_plots
 from quadrat.species.methods.head import Array, Rows
 from quadrat.species.model import SpeciesModel
 from quadrat.species.priors.selection import carried_over
@@ -28,20 +30,24 @@ _REMEMBERED_PLOTS = 100
 
 def adapt(data: PhotoSource, model: SpeciesModel, options: AdaptOptions) -> SpeciesModel:
     model = model.with_settings(options.settings)
-    entries = list({entry.path.resolve(): entry for entry in list_photos(data)}.values())
+    given = framed(
+        list_photos(data, LIST_ROLES), cropped=options.cropped, camera_height=options.camera_height
+    )
+    entries = list({(entry.path.resolve(), entry.outline): entry for entry in given}.values())
     corrections = None if options.labels is None else read_corrections(options.labels, entries, model.flora)
-    plots = read_plots(entries) if corrections else []
+    if corrections:
+        check_plots(entries)
     before = model.survey(entries, "Reading plots")
     unreadable = _unreadable(before)
 
     digests = list(model.data.digests)
     if corrections:
-        corrections = corrections.only(before.measured[corrections.photos])
+        corrections = corrections.only(before.once_each(corrections.photos))
         if len(corrections.photos) < FEWEST_LISTS:
             raise QuadratError(
                 f"--labels needs lists for {FEWEST_LISTS} readable photos, and has {len(corrections.photos)}."
             )
-        plots = [plot.completed(photo) for plot, photo in zip(plots, before.photos, strict=True)]
+        plots = read_plots(entries, before.photos)
         retrain = partial(_self_trained, model, before)
         adapted = tuned_on_lists(model, retrain, before, plots, corrections, fixed=set(options.settings))
         corrected = (before.photos[place] for place in corrections.photos)

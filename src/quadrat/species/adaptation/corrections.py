@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from quadrat.io.shared_roles import PHOTO
 from quadrat.io.table import TableSource
 from quadrat.learn.folds import Labels
 from quadrat.messages import count, log
-from quadrat.run.sources import NAME_COLUMNS, Entry, match_photos
+from quadrat.run.sources import Entry, match_photos
 from quadrat.species.data.names import Flora, name_list
-from quadrat.species.data.truth import read_lists
+from quadrat.species.data.truth import read_list_table, read_lists
 from quadrat.species.metrics import Presence
 
 FEWEST_LISTS = 6
@@ -32,13 +33,13 @@ class Corrections:
 
 
 def read_corrections(labels: TableSource, entries: Sequence[Entry], known: Flora) -> Corrections:
-    lists, flora = read_lists(labels), Flora(known.names, known.ids)
+    lists, flora = read_lists(read_list_table(labels)), Flora(known.names, known.ids)
     present, _ = lists.presence(flora)
     if unknown := flora.names[len(known.names) :]:
         names = count(len(unknown), "name")
         log.warning("The model cannot learn %s that it does not know: %s", names, name_list(unknown))
     places = match_photos(lists.photos, [entry.path.resolve().as_posix() for entry in entries])
-    column = str(lists.table.find(*NAME_COLUMNS))
+    column = lists.table.need(PHOTO).key
     for row, place in zip(lists.first_rows, places, strict=True):
         if place is None:
             lists.table.complain(row, column, "this is not one of the plot photos, or could be several")

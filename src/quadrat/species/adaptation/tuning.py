@@ -86,7 +86,7 @@ def tuned_on_lists(
 
 def _folds(truth: Corrections, plots: list[Plot], seed: int) -> Labels:
     """By transect if there are enough of them, and else by plot."""
-    by_plot = codes([plots[photo].key if plots[photo].name else photo for photo in truth.photos])
+    by_plot = codes([plots[photo].plot_name or photo for photo in truth.photos])
     groups = truth.groups if len(set(truth.groups)) >= _FOLDS else by_plot
     return assign_folds(usable_groups(groups), _FOLDS, seed)
 

@@ -1,7 +1,7 @@
 """Photos of single plants: a subfolder per species, or a table of photo and species."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,12 +10,16 @@ import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError
+from quadrat.io.folders import photos_in
 from quadrat.io.photo import Photo, is_map
-from quadrat.io.table import PHOTO_COLUMNS, TableSource, read_table
+from quadrat.io.shared_roles import PHOTO
+from quadrat.io.table import TableSource, read_table
 from quadrat.learn.folds import FoldOptions, Folds, Labels, plan_folds
 from quadrat.learn.photos import inspect_photos
 from quadrat.messages import count, log
-from quadrat.run.sources import Entry, list_photos, photos_in
+from quadrat.run.framing import framed
+from quadrat.run.sources import Entry, entries_of
+from quadrat.species.data.columns import SPECIES
 from quadrat.species.data.names import BACKGROUND, spelling_of
 
 FEWEST_PHOTOS = 3
@@ -48,19 +52,7 @@ def read_plants(data: TableSource) -> Plants:
     classes = {name: places.get(spelling_of(name), len(species)) for name in set(names)}
 
     photos, unreadable = inspect_photos(entries)
-    first_with: dict[str, int] = {}
-    clashes = []
-    for place, photo in photos.items():
-        first = first_with.setdefault(photo.digest, place)
-        if classes[names[first]] != classes[names[place]]:
-            clashes.append(
-                f"{entries[place].name} is the same photo as {entries[first].name}, of another species."
-            )
-    if clashes:
-        raise QuadratError("\n".join(clashes))
-    kept = list(first_with.values())
-    if copies := len(photos) - len(kept):
-        log.info("Leaving out %s that came twice.", count(copies, "photo"))
+    kept = _distinct(entries, photos, [classes[name] for name in names])
     plants = Plants(
         source,
         species,
@@ -71,6 +63,23 @@ def read_plants(data: TableSource) -> Plants:
     )
     _check_enough(plants)
     return plants
+
+
+def _distinct(entries: list[Entry], photos: dict[int, Photo], classes: list[int]) -> list[int]:
+    """The places of the photos to learn from. A photo that is filed under two species teaches neither."""
+    copies = defaultdict(list)
+    for place, photo in photos.items():
+        copies[photo.key].append(place)
+    kept = []
+    for places in copies.values():
+        if len({classes[place] for place in places}) == 1:
+            kept.append(places[0])
+        else:
+            names = " and ".join(entries[place].name for place in places)
+            log.warning("Leaving out %s: they are the same photo, of different species.", names)
+    if repeated := len(photos) - len(copies):
+        log.info("Leaving out %s that came twice.", count(repeated, "photo"))
+    return kept
 
 
 def _from_folder(folder: Path) -> tuple[list[Entry], list[str]]:
@@ -86,16 +95,18 @@ def _from_folder(folder: Path) -> tuple[list[Entry], list[str]]:
 
 
 def _from_table(source: TableSource) -> tuple[list[Entry], list[str]]:
-    table = read_table(source)
-    key, photo_column = table.column("species"), str(table.find(*PHOTO_COLUMNS))
-    for row, name, photo in table.text[[key, photo_column]].itertuples():
+    """A photo with corners is learned inside them. No frame is looked for around a single plant."""
+    table = read_table(source, roles=[SPECIES])
+    key = table.need(SPECIES).key
+    entries: list[Entry] = list(framed(entries_of(table)))
+    names = [table.text[key][entry.row] for entry in entries]
+    for entry, name in zip(entries, names, strict=True):
         if not name or ";" in name:
-            table.complain(row, key, "a training photo shows one species, or 'background'")
-        if not table.path(photo).is_file():
-            table.complain(row, photo_column, f"there is no file {table.path(photo)}")
+            table.complain(entry.row, key, "a training photo shows one species, or 'background'")
+        if not entry.path.is_file():
+            table.complain(entry.row, table.need(PHOTO).key, f"there is no file {entry.path}")
     table.check()
-    entries = list_photos(source)
-    return entries, [table.text[key][entry.row] for entry in entries]
+    return entries, names
 
 
 def _check_enough(plants: Plants) -> None:

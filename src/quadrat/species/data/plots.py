@@ -1,64 +1,85 @@
-"""Which plot, site and cluster each photo shows, and when: from a table or a PlantCLEF-style name."""
+"""Which plot, site and cluster each photo shows, and when: from its table, its folders or its name."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime, time
+from functools import partial
 
+from quadrat.io.folders import photo_id
 from quadrat.io.photo import Photo
-from quadrat.run.sources import Entry, photo_id
-from quadrat.run.visits import Visit, cell_of, column_of, read_visits
+from quadrat.run.groups import Unit, group_photos, labels_of, one_spelling
+from quadrat.run.sources import Entry
+from quadrat.run.visits import Visit, column_of, read_visits
+from quadrat.species.data.columns import CLUSTER
 
-# Plots are often numbered within something else, so all of these together name one.
-_AROUND_A_PLOT = ("paddock", "field", "block", "transect")
-_PLOT_COLUMNS = ("plot", "plot_id", "subplot", "quadrat")
 _CAMERA_PREFIXES = {"img", "dsc", "pxl", "photo", "image"}
 
 
 @dataclass(frozen=True)
-class Plot:
-    """Empty text is unknown."""
+class Plot(Visit):
+    """A photo's visit, and the cluster of like plots that the priors put it in."""
 
-    name: str = ""
-    site: str = ""
     cluster: str = ""
-    year: int | None = None
-    visit: Visit = Visit()  # noqa: RUF009 (frozen)
 
     @property
-    def key(self) -> tuple[str, str]:
-        """Plot 1 of one site is not plot 1 of another."""
-        return self.site.casefold(), self.name.casefold()
-
-    def completed(self, photo: Photo | None) -> "Plot":
-        visit = self.visit.completed(photo)
-        return replace(self, visit=visit, year=self.year or (visit.day.year if visit.day else None))
+    def year(self) -> int | None:
+        if self.day:
+            return self.day.year
+        return int(found[0]) if (found := re.search(r"(?<!\d)(19|20)\d\d(?!\d)", self.period)) else None
 
 
 def from_name(name: str) -> Plot:
-    """CBN-Pla-B1-20130724 is plot CBN-Pla-B1 of site CBN-Pla, on that day."""
+    """CBN-Pla-B1-20130724 is plot CBN-Pla-B1 of site CBN-Pla, on that day, as PlantCLEF names photos."""
     match = re.fullmatch(r"(.+)-((?:19|20)\d{6})", photo_id(name))
     if match and match[1].casefold() not in _CAMERA_PREFIXES:
         with suppress(ValueError):
             site = re.match(r"[^-]+(-[^\W\d]+(?=-))*", match[1])
-            return Plot(match[1], site[0] if site else "", visit=Visit(date.fromisoformat(match[2])))
+            day = date.fromisoformat(match[2])
+            return Plot(day=day, farm=site[0] if site else "", plot=match[1], plot_name=match[1])
     return Plot()
 
 
-def read_plots(entries: Sequence[Entry]) -> list[Plot]:
-    years = column_of(entries, lambda table: table.numbers("year") if table.find("year") else None)
+def check_plots(entries: Sequence[Entry]) -> None:
+    """Stop at a mistake in a table now, since `read_plots` must wait for the photos' EXIF."""
+    read_visits(entries)
+    _clusters(entries)
+
+
+def read_plots(
+    entries: Sequence[Entry], photos: Sequence[Photo | None] | None = None, by: Unit | None = "plot_name"
+) -> list[Plot]:
+    """A table outranks a photo's name, and its name outranks its EXIF. `by` is as for `group_photos`."""
+    named = [from_name(entry.name) for entry in entries]
+    dated = [
+        replace(photo, taken=datetime.combine(plot.day, time(12))) if photo and plot.day else photo
+        for photo, plot in zip(photos or [None] * len(entries), named, strict=True)
+    ]
     plots = []
-    for entry, visit, year in zip(entries, read_visits(entries), years, strict=True):
-        named = from_name(entry.name)
-        parts = [cell for key in (*_AROUND_A_PLOT, *_PLOT_COLUMNS) if (cell := cell_of(entry, key))]
-        plots.append(
-            Plot(
-                "/".join(parts) if any(cell_of(entry, key) for key in _PLOT_COLUMNS) else named.name,
-                cell_of(entry, "site", "site_id", "locality") or named.site,
-                cell_of(entry, "cluster"),
-                int(year) if year is not None and year > 0 else None,
-                replace(visit, day=visit.day or named.visit.day),
-            )
-        )
-    return plots
+    for visit, typed, name, cluster in zip(
+        group_photos(entries, dated, by), read_visits(entries), named, _clusters(entries), strict=True
+    ):
+        plot = replace(Plot(**vars(visit)), cluster=cluster, day=typed.day or name.day or visit.day)
+        if name.plot and not plot.plot:
+            plot = replace(plot, plot=name.plot, farm=plot.farm or name.farm)
+        plots.append(plot)
+    return _with_full_names(plots)
+
+
+def _clusters(entries: Sequence[Entry]) -> list[str]:
+    return one_spelling(column_of(entries, partial(labels_of, roles=[CLUSTER])))
+
+
+def _with_full_names(plots: list[Plot]) -> list[Plot]:
+    """A plot that only a file's name gives is one plot, unless it is in two places on one day."""
+    places: dict[tuple[str, str], set[tuple[str, str]]] = {}
+    for plot in plots:
+        places.setdefault((plot.plot, plot.when), set()).add((plot.farm, plot.paddock))
+    repeated = {name for (name, _), found in places.items() if len(found) > 1}
+
+    def full_name(plot: Plot) -> str:
+        around = [plot.farm, plot.paddock] if plot.plot and plot.plot in repeated else []
+        return plot.plot_name or "/".join(filter(None, [*around, plot.plot]))
+
+    return [replace(plot, plot_name=full_name(plot)) for plot in plots]

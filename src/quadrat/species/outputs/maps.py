@@ -1,19 +1,21 @@
-"""A picture of where each listed species was seen, for a botanist to check."""
+"""Pictures of where each listed species was seen in the original photo, for a botanist to check."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from quadrat.io.files import key_of
-from quadrat.io.photo import Photo
+from quadrat.io.photo import Photo, read_photo
 from quadrat.run.maps import draw_maps
+from quadrat.run.pipeline import Measured
 from quadrat.species.lists import Lists
 from quadrat.species.methods.head import Array
+from quadrat.species.outputs import captions
+from quadrat.species.outputs.results import box_in_original
 from quadrat.version import __version__
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.tiling import Box, reduction_for
@@ -21,70 +23,93 @@ from quadrat.vision.tiling import Box, reduction_for
 if TYPE_CHECKING:
     from quadrat.species.model import SpeciesModel
 
+MARK = "#ffd400"
 _PANEL = 720  # its long side, in pixels
-_CAPTION, _GAP = 34, 6
+_GAP = 6
 _DIMMED = 0.3
-_MARK = "#ffd400"
 
 
-@dataclass(frozen=True)
-class Evidence:
-    caption: str
-    windows: Array  # the species' score in each
-    threshold: float
+class _Canvas:
+    """The original photo at a panel's size, and the windows of what was measured in it."""
+
+    def __init__(self, photo: Photo, boxes: Sequence[Box]) -> None:
+        self.photo, self.boxes = photo, boxes
+        self.original = read_photo(photo.path)
+        self.scale = _PANEL / max(self.original.size)
+
+    def _scaled(self, size: tuple[int, int]) -> tuple[int, int]:
+        return max(1, round(size[0] * self.scale)), max(1, round(size[1] * self.scale))
+
+    def picture(self) -> Image.Image:
+        pixels = self.original.pixels(reduction_for(1 / self.scale))
+        picture = pixels.resize(self._scaled(self.original.size), Image.Resampling.BICUBIC)
+        return self.photo.outline.drawn_on(picture, self.scale) if self.photo.outline else picture
+
+    def seen(self, scores: Array, threshold: float) -> Array:
+        """From 0 to 1 for each pixel. A large tile says little about where, so it counts for less."""
+        places = (np.array(self.boxes)[scores >= threshold] * self.scale).round().astype(int)
+        areas = np.prod(places[:, 2:] - places[:, :2] + 1, axis=1)
+        seen = np.zeros(self._scaled(self.photo.size)[::-1], np.float32)
+        for (left, top, right, bottom), area in zip(places, areas, strict=True):
+            part = seen[top:bottom, left:right]
+            np.maximum(part, min(1, 1.5 * areas.min() / area), out=part)
+        if self.photo.outline:
+            nothing = np.zeros(self._scaled(self.original.size)[::-1], np.float32)
+            return self.photo.outline.laid_back(seen, nothing, self.scale)
+        return seen
+
+    def lit(self, picture: Image.Image, scores: Array, threshold: float) -> Image.Image:
+        """The picture, dimmed but for the windows that reach the threshold, with the best one framed."""
+        best = int(scores.argmax())
+        # A prior can list a species whose best window falls short.
+        light = _DIMMED + (1 - _DIMMED) * self.seen(scores, min(threshold, float(scores[best])))
+        panel = Image.fromarray((np.asarray(picture) * light[..., None]).astype(np.uint8))
+        box = [edge * self.scale for edge in box_in_original(self.boxes[best], self.photo)]
+        ImageDraw.Draw(panel).rectangle(box, outline=MARK, width=2)
+        return panel
+
+
+def overlay(model: "SpeciesModel", result: Measured, species: int) -> Image.Image:
+    assert result.photo
+    canvas = _Canvas(result.photo, model.tiler.boxes(result.photo.size))
+    seen = canvas.seen(model.scorer(result.outputs[0])[:, species], model.thresholds[species])
+    layer = Image.new("RGBA", seen.shape[::-1], MARK)
+    layer.putalpha(Image.fromarray((255 * seen).astype(np.uint8)))
+    return layer
 
 
 def write_maps(model: "SpeciesModel", lists: Lists, targets: Sequence[Path]) -> None:
     """A second pass, on cached features: what is listed is known only once all photos are in."""
     scorer, thresholds, survey = model.scorer, model.thresholds, lists.survey
 
-    def captions(place: int) -> dict[int, str]:
+    def titles(place: int) -> dict[int, str]:
         return {k: f"{lists.scores[place, k]:.3f}  {model.flora.names[k]}" for k in lists.of(place)}
 
     def draw(place: int, photo: Photo, outputs: Outputs) -> Image.Image:
-        windows = scorer(outputs[0])
-        species = [Evidence(caption, windows[:, k], thresholds[k]) for k, caption in captions(place).items()]
-        return _draw_map(photo, model.tiler.boxes(photo.size), species)
+        canvas, scores = _Canvas(photo, model.tiler.boxes(photo.size)), scorer(outputs[0])
+        picture = canvas.picture()
+        panels = [
+            (title, canvas.lit(picture, scores[:, k], thresholds[k])) for k, title in titles(place).items()
+        ]
+        return _side_by_side(
+            [(photo.path.name if panels else f"{photo.path.name}: no species", picture), *panels]
+        )
 
     drawn_by = key_of(__version__, model.pipeline.passes[0].cache_key, model.label)
     keys = {
-        place: key_of(drawn_by, photo.key, captions(place))
+        place: key_of(drawn_by, photo.key, titles(place))
         for place, photo in enumerate(survey.photos)
         if photo and survey.measured[place]
     }
     draw_maps(survey.entries, targets, keys, model.pipeline.run, draw, model.runtime.cache)
 
 
-def _draw_map(photo: Photo, boxes: Sequence[Box], species: Sequence[Evidence]) -> Image.Image:
-    """The photo, and then a panel for each species with its windows lit and the best one framed."""
-    scale = _PANEL / max(photo.size)
-    size = (max(1, round(photo.size[0] * scale)), max(1, round(photo.size[1] * scale)))
-    picture = photo.pixels(reduction_for(1 / scale)).resize(size, Image.Resampling.BICUBIC)
-    places = (np.array(boxes) * scale).round().astype(int)
-    panels = [(photo.path.name if species else f"{photo.path.name}: no species", picture)]
-    panels += [(evidence.caption, _lit(picture, places, evidence)) for evidence in species]
-
+def _side_by_side(panels: Sequence[tuple[str, Image.Image]]) -> Image.Image:
     columns = math.ceil(math.sqrt(len(panels))) if len(panels) > 3 else len(panels)
-    width, height = size[0] + _GAP, size[1] + _CAPTION
+    width, height = panels[0][1].width + _GAP, panels[0][1].height + captions.HEIGHT
     sheet = Image.new("RGB", (columns * width - _GAP, math.ceil(len(panels) / columns) * height), "white")
-    for place, (caption, panel) in enumerate(panels):
+    for place, (title, panel) in enumerate(panels):
         left, top = place % columns * width, place // columns * height
-        label = Image.new("RGB", (size[0], _CAPTION), "white")
-        ImageDraw.Draw(label).text((4, 6), caption, "black", ImageFont.load_default(20))
-        sheet.paste(label, (left, top))
-        sheet.paste(panel, (left, top + _CAPTION))
+        sheet.paste(captions.caption(title, panel.width), (left, top))
+        sheet.paste(panel, (left, top + captions.HEIGHT))
     return sheet
-
-
-def _lit(picture: Image.Image, places: np.ndarray, evidence: Evidence) -> Image.Image:
-    best = int(evidence.windows.argmax())
-    passing = np.flatnonzero(evidence.windows >= min(evidence.threshold, evidence.windows[best]))
-    areas = np.prod(places[passing, 2:] - places[passing, :2], axis=1)
-    light = np.full((picture.height, picture.width, 1), _DIMMED, np.float32)
-    # A large tile says little about where, so it lights less than the smallest.
-    for (left, top, right, bottom), area in zip(places[passing], areas, strict=True):
-        level = _DIMMED + (1 - _DIMMED) * min(1, 1.2 * (areas.min() + 1) / (area + 1))
-        np.maximum(light[top:bottom, left:right], level, out=light[top:bottom, left:right])
-    panel = Image.fromarray((np.asarray(picture) * light).astype(np.uint8))
-    ImageDraw.Draw(panel).rectangle(places[best].tolist(), outline=_MARK, width=2)
-    return panel

@@ -1,105 +1,115 @@
 """The report on species results."""
 
-from pathlib import PureWindowsPath
-from typing import Any
+from collections.abc import Mapping
+from datetime import date
 
 import numpy as np
-from PIL import Image, ImageDraw
 
-from quadrat.io.photo import read_photo
 from quadrat.io.table import Table
-from quadrat.learn.precision import spread
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
-from quadrat.reports.pictures import SIDE, Finder, about_gallery, gallery
-from quadrat.run.rows import OK, is_trusted
-from quadrat.vision.tiling import reduction_for
+from quadrat.reports.pictures import Finder, short_names
+from quadrat.run.change import PlotVisit, plot_histories
+from quadrat.run.rows import OK
+from quadrat.species.outputs.censuses import Sightings, read_sightings
+from quadrat.species.outputs.galleries import evidence_section, photos_section
 
-_CHARTED, _CROPS_EACH = 30, 4
-_AROUND = 5  # sides of a small window, so that its plant can be recognised
+_CHARTED = 30
 
 
 def page(results: Table, find: Finder) -> Page:
-    rows = results.text.assign(score=results.numbers("score"))
-    results.check()
-    trusted = rows[rows["status"].map(is_trusted)]
-    seen = trusted[trusted["species"] != ""]
-    richness = seen.groupby("photo")["species"].nunique().reindex(trusted["photo"].unique(), fill_value=0)
-    frequency = seen.groupby("species")["photo"].nunique().sort_values(ascending=False, kind="stable")
+    sightings = read_sightings(results)
+    names = short_names([entry.name for entry in sightings.entries])
+    used = np.flatnonzero(sightings.trusted)
+    seen = sightings.rows[sightings.rows["place"].isin(used)]
+    frequency = seen["species"].value_counts(sort=False).sort_values(ascending=False, kind="stable")
     facts = [
         (str(len(frequency)), "species"),
-        (number(richness.mean(), ".1f"), "species per photo"),
-        (f"{len(richness)} of {rows['photo'].nunique()}", "photos used"),
+        (number(len(seen) / len(used) if len(used) else np.nan, ".1f"), "species per photo"),
+        (f"{len(used)} of {len(sightings.entries)}", "photos used"),
     ]
     sections = []
     if len(frequency):
-        top = frequency.head(_CHARTED)
-        chart = charts.stacked(
-            top.index.tolist(), {"": 100 * top / len(richness)}, {"": charts.GREEN}, "% of photos"
+        top = 100 * frequency.head(_CHARTED) / len(used)
+        chart = charts.stacked(top.index.tolist(), {"": top}, {"": charts.GREEN}, "% of photos")
+        sections.append(
+            Section("Commonest species", "Machine observations that no botanist has checked.", chart)
         )
-        sections += [
-            Section("Commonest species", "Machine observations that no botanist has checked.", chart),
-            _evidence(seen, frequency, find),
-        ]
-    lists = [["photo", "richness", "species"]]
-    for name, own in rows.groupby("photo", sort=False):
-        named, status = own[own["species"] != ""], own["status"].iloc[0]
-        words = [
-            f"{species} ({number(score, '.2f')})"
-            for species, score in zip(named["species"], named["score"], strict=True)
-        ]
-        lists.append(
-            [
-                PureWindowsPath(str(name)).name,
-                str(richness.get(name, "–")),
-                "; ".join([status] * (status != OK) + words),
-            ]
-        )
+    sections += _over_time(sightings)
+    if len(frequency):
+        sections.append(evidence_section(sightings, seen, frequency.index.tolist(), names, find))
     return Page(
-        "Species report", facts, [*sections, Section("Lists", "With each species' score.", table=lists)]
+        "Species report", facts, [*sections, _lists(sightings, names), photos_section(sightings, names, find)]
     )
 
 
-def _evidence(seen: Any, frequency: Any, find: Finder) -> Section:
-    chosen = []
-    for species in frequency.index:
-        own = seen[seen["species"] == species].sort_values("score", ascending=False)
-        chosen += spread(own.to_dict("records"), _CROPS_EACH)
-    pictures = gallery(
-        chosen,
-        lambda row: _crop(row, find),
-        lambda row: (
-            row["species"],
-            f"{number(row['score'], '.2f')} · {PureWindowsPath(row['photo']).name}",
-            "",
+def _over_time(sightings: Sightings) -> list[Section]:
+    histories = plot_histories(sightings.plots, sightings.trusted)
+    histories = {plot: visits for plot, visits in histories.items() if len(visits) > 1}
+    if not histories:
+        return []
+    table = [["plot", "date", "photos", "richness", "Shannon diversity", "species"]]
+    for plot, visits in histories.items():
+        censuses = [sightings.census(visit.rows) for visit in visits]
+        for visit, now, before in zip(visits, censuses, [censuses[0], *censuses], strict=False):
+            changed = [f"+ {name}" for name in now.beyond(before)] + [
+                f"− {name}" for name in before.beyond(now)
+            ]
+            figures = [str(len(visit.rows)), str(now.richness), f"{now.shannon:.2f}"]
+            table.append([plot, visit.when, *figures, "; ".join(changed)])
+    about_diversity = (
+        "Shannon diversity weighs each species by its share of the photo's windows, "
+        "which is not a measured cover. "
+        "+ marks a species gained since the visit before, and − one lost."
+    )
+    return [
+        Section("Plots over time", "", _history_chart(sightings, histories, "richness", "species")),
+        Section(
+            "Diversity over time",
+            about_diversity,
+            _history_chart(sightings, histories, "shannon", "Shannon diversity"),
+            table,
         ),
-    )
-    text = "Where each species scored best in some of its photos, from the surest to the most doubtful. "
-    return Section("Evidence", text + about_gallery(pictures, len(chosen)), pictures=pictures)
+    ]
 
 
-def _crop(row: dict[str, Any], find: Finder) -> Image.Image:
-    photo = read_photo(find(row["photo"]))
-    edges = row.get("best_box", "").split()
-    box = np.array(
-        edges if len(edges) == 4 and all(map(str.isdigit, edges)) else [0, 0, *photo.size], float
-    ).reshape(2, 2)
-    side = min(
-        min(photo.size),
-        max(
-            1.3 * np.ptp(box, axis=0).max(), min(_AROUND * np.ptp(box, axis=0).max(), min(photo.size) / 4), 1
-        ),
+def _history_chart(
+    sightings: Sightings, histories: Mapping[str, list[PlotVisit]], measure: str, unit: str
+) -> str:
+    """`measure` is a property of `Census`. Visits that have no day stand in their order."""
+    values = {
+        plot: [getattr(sightings.census(visit.rows), measure) for visit in visits]
+        for plot, visits in histories.items()
+    }
+    days: dict[str, list[date | None]] = {
+        plot: [visit.day for visit in visits] for plot, visits in histories.items()
+    }
+    if all(map(all, days.values())):
+        return charts.over_time({plot: (days[plot], values[plot]) for plot in histories}, unit)
+    with charts.chart(3.6) as drawing:
+        longest_first = sorted(histories.values(), key=len, reverse=True)
+        for visits in longest_first:
+            drawing.axes.plot([visit.when for visit in visits], values[visits[0].plot], "o-", markersize=4)
+        drawing.axes.set_ylabel(unit)
+    return drawing.source
+
+
+def _lists(sightings: Sightings, names: Mapping[str, str]) -> Section:
+    rows = []
+    for place, (entry, plot) in enumerate(zip(sightings.entries, sightings.plots, strict=True)):
+        status, unknown = sightings.statuses[place], sightings.unknown_percents[place]
+        words = [f"{row['species']} ({row['score']:.2f})" for row in sightings.by_photo[place]]
+        rows.append(
+            {
+                "photo": names[entry.name],
+                "plot": plot.plot_name or plot.paddock,
+                "date": plot.when,
+                "richness": str(len(words)) if sightings.trusted[place] else "–",
+                "unknown plants": "" if np.isnan(unknown) else f"{unknown:.0f}%",
+                "species": "; ".join(words if status == OK else [status, *words]),
+            }
+        )
+    header = [key for key in rows[0] if key == "species" or any(row[key] for row in rows)]
+    return Section(
+        "Lists", "With each species' score.", table=[header, *([row[key] for key in header] for row in rows)]
     )
-    corner = (box.mean(axis=0) - side / 2).clip(0, np.array(photo.size) - side)
-    image = photo.pixels(reduction_for(side / SIDE))
-    scale = min(np.divide(image.size, photo.size))
-    left, top = corner * scale
-    crop = image.resize(
-        (SIDE, SIDE),
-        Image.Resampling.BICUBIC,
-        (left, top, min(image.width, left + side * scale), min(image.height, top + side * scale)),
-    )
-    ImageDraw.Draw(crop).rectangle(
-        np.sort((box - corner) * SIDE / side, axis=0).ravel().tolist(), outline="#ffd400", width=2
-    )
-    return crop

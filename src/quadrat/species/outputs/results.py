@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from quadrat.io.photo import Photo
+from quadrat.run.framing import framing_columns
 from quadrat.run.rows import result_table
+from quadrat.species.data.columns import PRESENCE, SPECIES, SPECIES_ID
 from quadrat.species.data.names import Flora
-from quadrat.species.data.truth import PRESENCE_COLUMNS
 from quadrat.species.lists import Lists
 from quadrat.species.methods.tiles import PlotTiler
 from quadrat.species.priors.scores import prior_names
+from quadrat.vision.tiling import Box
 
-_COLUMNS = {
+RESULT_COLUMNS = {
     "species": "str",
     "species_id": "str",
     "score": "float64",
@@ -30,17 +33,24 @@ def long_table(lists: Lists, flora: Flora, tiler: PlotTiler) -> pd.DataFrame:
         of_photo = _rows_of(place, lists, flora, tiler)
         places += [place] * len(of_photo)
         rows += of_photo
-    numbers = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS).round(5)
+    numbers = pd.DataFrame(rows, columns=list(RESULT_COLUMNS)).astype(RESULT_COLUMNS).round(5)
     if not flora.ids:
         del numbers["species_id"]
     if lists.dropped is None:
         del numbers["dropped_by_priors"]
+    tables = {entry.listing for entry in survey.entries if entry.listing}
+    labels = {
+        column.key
+        for table in tables
+        for role in (SPECIES, SPECIES_ID, PRESENCE)
+        for column in table.all(role)
+    }
     return result_table(
         [survey.entries[place] for place in places],
         [survey.photos[place] for place in places],
         [survey.statuses[place] for place in places],
-        numbers,
-        lambda key: key in ("species_id", "species_ids", *PRESENCE_COLUMNS),
+        pd.concat([numbers, framing_columns([survey.framings[place] for place in places])], axis="columns"),
+        lambda key: key in labels,
     )
 
 
@@ -56,8 +66,8 @@ def _rows_of(place: int, lists: Lists, flora: Flora, tiler: PlotTiler) -> list[d
             "score": float(lists.scores[place, k]),
             "raw_score": float(raw[k]),
             "prior": prior_names(changed_by[k]) or None,
-            "tiles_percent": round(100 * float(survey.extent[place, k]), 1),
-            "best_box": " ".join(str(round(edge)) for edge in boxes[survey.best_window[place, k]]),
+            "tiles_percent": round(100 * float(survey.extent[place, k]), 2),
+            "best_box": " ".join(map(str, box_in_original(boxes[survey.best_window[place, k]], photo))),
         }
         for k in lists.of(place)
     ] or [{}]
@@ -67,3 +77,12 @@ def _rows_of(place: int, lists: Lists, flora: Flora, tiler: PlotTiler) -> list[d
             for k in np.flatnonzero(lists.dropped[place])
         )
     return rows
+
+
+def box_in_original(box: Box, photo: Photo | None) -> list[int]:
+    """Left, top, right and bottom in the upright photo, of a box in what was measured."""
+    left, top, right, bottom = box
+    corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+    if photo and photo.outline:
+        corners = photo.outline.to_photo(corners).clip(0)
+    return [round(edge) for edge in (*corners.min(axis=0), *corners.max(axis=0))]

@@ -9,25 +9,28 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
+from quadrat.io.positions import read_positions
+from quadrat.io.roles import Role
+from quadrat.io.shared_roles import LATITUDE, LONGITUDE, POSITION
 from quadrat.io.table import NoHeaderError, Table, TableSource, read_table, read_text
 from quadrat.messages import count, log
-from quadrat.run.visits import LATITUDE_COLUMNS, LONGITUDE_COLUMNS, read_positions
+from quadrat.species.data.columns import PRESENCE, SPECIES, SPECIES_ID, absences
 from quadrat.species.data.names import Flora, name_list
 from quadrat.species.data.plots import Plot
-from quadrat.species.data.truth import PRESENCE_COLUMNS, absences
 from quadrat.species.metrics import Presence
 from quadrat.task.options import Checklist
 
-_NAME_COLUMNS = ("species", "scientificname", "scientific_name", "species_name", "taxon", "name")
-_COLUMNS = (*_NAME_COLUMNS, "species_id")
+_NAME = Role("name", ("name",))  # in a table of nothing but species, it can only be theirs
+_NAMING = (SPECIES, _NAME, SPECIES_ID)
 _EARTH_KM = 6371.0
 
 
 def _names(table: Table, flora: Flora) -> "pd.Series[str]":
     """Of the rows that record a presence. An id may be the user's own, so a name comes first."""
-    names = table.text[str(table.find(*_COLUMNS))]
-    if flora.ids and table.find("species_id"):
-        names = names.where(names != "", table.text["species_id"])
+    columns = [column for role in _NAMING for column in table.all(role)] or [table.need(SPECIES)]
+    names = table.text[columns[0].key]
+    if flora.ids and (ids := table.get(SPECIES_ID)):
+        names = names.where(names != "", table.text[ids.key])
     return names.where(~absences(table), "")
 
 
@@ -53,7 +56,7 @@ def _read_checklist(source: Checklist, flora: Flora) -> NDArray[np.bool_]:
         names = list(source)
     else:
         try:
-            table = read_table(source, _COLUMNS)  # type: ignore[arg-type]
+            table = read_table(source, _NAMING, roles=[*_NAMING, PRESENCE])  # type: ignore[arg-type]
             names = list(_names(table, flora))
         except NoHeaderError:
             if Path(label).suffix.lower() not in (".txt", ".csv"):
@@ -83,7 +86,7 @@ class Occurrences:
 
         tree, chord = KDTree(self.points), 2 * np.sin(min(radius_km / _EARTH_KM, np.pi) / 2)
         allowed, unfiltered = np.ones((len(plots), len(self.unplaced)), bool), 0
-        positions = pd.Series([plot.visit.position for plot in plots], dtype=object)
+        positions = pd.Series([plot.position for plot in plots], dtype=object)
         if positions.isna().all():
             raise QuadratError(
                 "--occurrences has no effect, as no photo has a position. "
@@ -108,9 +111,7 @@ class Occurrences:
 
 
 def _read_occurrences(source: TableSource, flora: Flora) -> Occurrences:
-    table = read_table(
-        source, _COLUMNS, only=(*_COLUMNS, *PRESENCE_COLUMNS, *LATITUDE_COLUMNS, *LONGITUDE_COLUMNS)
-    )
+    table = read_table(source, _NAMING, only=(*_NAMING, PRESENCE, LATITUDE, LONGITUDE, POSITION))
     if (positions := read_positions(table)) is None:
         raise QuadratError(f"{table.name} needs the columns latitude and longitude.")
     table.check()

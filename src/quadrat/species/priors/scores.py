@@ -40,10 +40,10 @@ def are_on(priors: Priors) -> bool:
 
 def context_of(plots: Sequence[Plot], digests: Sequence[str], embeddings: Rows, clusters: int) -> Context:
     """A photo of no known plot is a plot of its own."""
-    keys = [plot.key if plot.name else digest for plot, digest in zip(plots, digests, strict=True)]
-    sites = codes([plot.site.casefold() or key for plot, key in zip(plots, keys, strict=True)])
+    keys = [plot.plot_name or digest for plot, digest in zip(plots, digests, strict=True)]
+    sites = codes([plot.farm or key for plot, key in zip(plots, keys, strict=True)])
     if any(plot.cluster for plot in plots):
-        groups = codes([plot.cluster.casefold() or key for plot, key in zip(plots, keys, strict=True)])
+        groups = codes([plot.cluster or key for plot, key in zip(plots, keys, strict=True)])
     else:
         groups = _clusters(embeddings, sites, clusters) if clusters else sites
     return Context(codes(keys), groups, np.array([plot.year or -1 for plot in plots]), codes(digests))
