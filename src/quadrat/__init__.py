@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from quadrat.api.exporting import export as export
     from quadrat.api.fetching import fetch as fetch
     from quadrat.api.loading import load as load
+    from quadrat.api.plots import plots as plots
     from quadrat.api.results import report as report
     from quadrat.api.results import summarise as summarise
     from quadrat.api.training import adapt as adapt
@@ -42,6 +43,7 @@ _MODULES = {
     "export": "api.exporting",
     "fetch": "api.fetching",
     "load": "api.loading",
+    "plots": "api.plots",
     "report": "api.results",
     "summarise": "api.results",
     "train": "api.training",

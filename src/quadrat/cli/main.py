@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from quadrat.cli import about, make, measure
+from quadrat.cli import about, make, measure, plots
 from quadrat.cli.app import app as open_app
 from quadrat.cli.demo import demo
 from quadrat.cli.embed import embed
@@ -37,6 +37,7 @@ for command in (
     about.show,
 ):
     app.command()(command)
+app.command(context_settings=plots.CONTEXT)(plots.plots)
 app.command("app")(open_app)
 app.command("list")(about.list_built_ins)
 

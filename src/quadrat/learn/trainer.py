@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile, ZipFile
@@ -89,7 +90,16 @@ def fit(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"lightning_fabric\.")
         fabric = _fabric(plan)
-        fabric.launch(_train, learner, list(samples), list(validation), plan, folder, label, resuming)
+        train = partial(
+            _train,
+            samples=list(samples),
+            validation=list(validation),
+            plan=plan,
+            folder=folder,
+            label=label,
+            resuming=resuming,
+        )
+        fabric.launch(train, learner)  # as an argument, of which each process gets its own copy
     # From the file, since that is all that processes spawned for other devices leave behind.
     last = torch.load(folder / CHECKPOINT, "cpu", weights_only=True)
     learner.cpu().load_state_dict(last["best"] or last["weights"])
