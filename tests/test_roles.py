@@ -70,6 +70,8 @@ def test_roles_come_from_headers_and_values(header, cells, role):
         ("Walk 3\nNr;Bild;Koppel\n1;a.JPG;Nord\n2;b.JPG;Süd\n", "Bild"),
         ("photo,filename,mask\n1,a.jpg,a.png\n", "filename"),
         ("Photos\n\nimage,total_g\na,3\n", "image"),
+        ("quadrat_id,species_ids\nCBN-1,[3]\n", "quadrat_id"),
+        ("quadrat_id,Picture\nCBN-1,a\n", "Picture"),
         ("Name,Row,Column,Label\na.jpg,1,2,moss\n", "Name"),
     ],
 )

@@ -40,7 +40,7 @@ def is_photo_file(cell: Cell) -> bool:
     return isinstance(cell, str) and cell[cell.rfind(".") :].lower() in photo.SUFFIXES
 
 
-def _photo(column: Column, _: Sequence[Column]) -> Fit:
+def _photo(column: Column, table: Sequence[Column]) -> Fit:
     if column.has_word(*_OTHER_PICTURES) or column.unit:
         return Fit.NO
     words = set(column.leaf.words) - _FILLERS - {"path"}
@@ -51,7 +51,10 @@ def _photo(column: Column, _: Sequence[Column]) -> Fit:
         return Fit.WEAK
     if is_named:
         return Fit.LIKELY
-    return Fit.WEAK if column.key == "quadrat_id" else Fit.NO  # PlantCLEF's ids, whose photos are <id>.jpg
+    if column.key != "quadrat_id":
+        return Fit.NO
+    # PlantCLEF lists ids, whose photos are <id>.jpg. Beside a column of photos, it names a subplot.
+    return Fit.NO if any(_photo(other, ()) for other in table if other.key != column.key) else Fit.SURE
 
 
 PHOTO = Role("photo", rule=_photo, prefers=PHOTO_COLUMNS)
