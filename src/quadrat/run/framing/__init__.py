@@ -6,5 +6,6 @@
 from quadrat.run.framing.columns import framed, framing_columns
 from quadrat.run.framing.framer import Framer
 from quadrat.run.framing.kinds import FramedEntry, Framing, Kind
+from quadrat.run.framing.sizes import given_frame
 
-__all__ = ["FramedEntry", "Framer", "Framing", "Kind", "framed", "framing_columns"]
+__all__ = ["FramedEntry", "Framer", "Framing", "Kind", "framed", "framing_columns", "given_frame"]

@@ -11,11 +11,11 @@ from quadrat.io.outline import Outline
 from quadrat.io.shared_roles import ALL_CORNERS, CAMERA_HEIGHT, CORNERS, FRAMING
 from quadrat.io.table import Table
 from quadrat.run.framing.kinds import FramedEntry, Framing, Kind
+from quadrat.run.framing.sizes import CM_PER
 from quadrat.run.sources import Entry
 from quadrat.run.visits import column_of
 
 _HEIGHTS_CM = (15, 1000)
-_CM_PER_UNIT = {"mm": 0.1, "m": 100.0, "in": 2.54, "ft": 30.48}
 
 
 def framed(
@@ -118,7 +118,7 @@ def _heights(table: Table) -> list[float | None] | None:
     if not (column := table.get(CAMERA_HEIGHT)):
         return None
     unit = column.unit or "cm"
-    in_cm = table.numbers(column.key, unit) * _CM_PER_UNIT.get(unit, 1)
+    in_cm = table.numbers(column.key, unit) * CM_PER.get(unit, 1)
     heights = [None if np.isnan(height) else height for height in in_cm.tolist()]
     for row, height in zip(table.rows, heights, strict=True):
         if height is not None and (problem := _height_problem(height)):
