@@ -21,7 +21,7 @@ _SAMPLED_ROWS = 24
 _OVERVIEW_SIDE = 2048
 _SHORTEST_CONTACT = 0.1  # with the edge, as a share of the shorter side
 _SMALLEST_HOLE = 100 * 100  # pixels; a larger area of a border's colour is a gap in the flight
-_JPEG_ROUNDING, _JPEG_RINGING = 3, 32  # levels of 255
+_JPEG_ROUNDING, _JPEG_RIPPLE, _JPEG_RINGING = 3, 10, 32  # the least, usual and most error, in levels of 255
 _JPEG_REACH = 16  # pixels
 
 
@@ -55,8 +55,8 @@ class Border:
             return np.zeros(values.shape[1:], bool)
         if not self.is_lossy:
             return zone & _is_near(values, self.fill, 0)
-        # Dark ground is as near as the fringe is, but the fringe is joined to the border.
-        fringe = zone & _is_near(values, self.fill, _JPEG_RINGING)
+        # Shadows are dark too, but the fringe is joined to the border, and most of it is very near its colour.
+        fringe = zone & _is_near(values, self.fill, _JPEG_RINGING) & _is_mostly_near(values, self.fill)
         count, patches, _ = _patches(fringe)
         is_joined = np.zeros(count, bool)
         is_joined[patches[_is_near(values, self.fill, _JPEG_ROUNDING)]] = True
@@ -106,13 +106,21 @@ def _is_near(values: NDArray[Any], fill: float, within: int) -> Flags:
     return np.asarray(values.min(axis=0) >= fill - within if fill else values.max(axis=0) <= within)
 
 
+def _is_mostly_near(values: NDArray[np.uint8], fill: float) -> Flags:
+    """Whether many of each pixel's neighbours are within a typical ripple of the fill."""
+    import cv2
+
+    near = _is_near(values, fill, _JPEG_RIPPLE).view(np.uint8)
+    return np.asarray(cv2.boxFilter(near, -1, (5, 5), normalize=False) >= 5)
+
+
 def _shows_fringe(lines: list[NDArray[Any]], fill: float) -> bool:
     """Whether the border fades before the ground begins, as in a JPEG that was saved again losslessly."""
     first_pixels = []
     for line in (*lines, *(line[:, ::-1] for line in lines)):
         if start := int(np.argmin(_is_near(line, fill, 0))):
             first_pixels.append(line[:, start])
-    return bool(first_pixels) and _is_near(np.stack(first_pixels, 1), fill, _JPEG_RINGING // 3).mean() > 0.5
+    return bool(first_pixels) and _is_near(np.stack(first_pixels, 1), fill, _JPEG_RIPPLE).mean() > 0.5
 
 
 def _outside(filled: Flags, valid: Flags | None, step: int, is_white: bool) -> Flags | None:
