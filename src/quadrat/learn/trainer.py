@@ -47,6 +47,11 @@ class Learner(nn.Module):
         raise NotImplementedError
 
 
+def upload(values: Any, device: torch.device) -> Tensor:
+    """Copy to the device without waiting for the work that a GPU has queued."""
+    return torch.as_tensor(values).to(device, non_blocking=device.type == "cuda")
+
+
 @dataclass(frozen=True)
 class Plan:
     schedule: Schedule

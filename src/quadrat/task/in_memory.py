@@ -1,7 +1,7 @@
 """PIL images and arrays as photos. Each becomes a lossless file for the run, and so takes the usual path."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,7 @@ from PIL import Image
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
+from quadrat.io.roles import Role
 from quadrat.run.sources import Entry, list_photos
 
 Pixels = Image.Image | NDArray[Any]
@@ -21,10 +22,10 @@ Photos = PathLike | pd.DataFrame | Pixels | Iterable[PathLike | Entry | Pixels]
 
 
 @contextmanager
-def listed(photos: Photos) -> Iterator[list[Entry]]:
+def listed(photos: Photos, roles: Sequence[Role] = ()) -> Iterator[list[Entry]]:
     """The entries of anything that the API takes as photos."""
     if isinstance(photos, str | os.PathLike | pd.DataFrame):
-        yield list_photos(photos)
+        yield list_photos(photos, roles)
         return
     with ExitStack() as stack:
         sources: list[Any] = [photos] if _is_one_picture(photos) else list(photos)  # type: ignore[arg-type]
@@ -38,7 +39,7 @@ def listed(photos: Photos) -> Iterator[list[Entry]]:
         for item in sources:
             if not isinstance(item, str | os.PathLike | Entry):
                 raise QuadratError(f"A photo is a path, a PIL image or an array, not {item!r:.40}.")
-        yield list_photos(sources)
+        yield list_photos(sources, roles)
 
 
 def _is_one_picture(photos: object) -> bool:

@@ -12,6 +12,7 @@ from quadrat.errors import QuadratError, suggest
 from quadrat.io.card import ScoreSheet
 from quadrat.io.files import PathLike
 from quadrat.io.model_folder import StoredModel
+from quadrat.io.roles import Role
 from quadrat.io.table import Table, TableSource
 from quadrat.task.model import Model
 from quadrat.task.options import AdaptOptions, EvaluateOptions, Options, SummaryOptions, TrainOptions
@@ -47,6 +48,7 @@ class Task(ABC, Generic[M]):
     accepts: ClassVar[Mapping[type[Options], Collection[str]]]  # beyond the options that every task takes
     formats: ClassVar[tuple[str, ...]] = ()
     fixed_formats: ClassVar[tuple[str, ...]] = ()  # whose columns others define, so that none may be added
+    roles: ClassVar[Sequence[Role]] = ()  # of the columns that `predict` looks for, beside the shared ones
     report_needs_maps: ClassVar[bool] = False
     outside_models: ClassVar[Mapping[str, str]] = {}  # names that `import_model` knows, with a description
 

@@ -41,7 +41,7 @@ def measure(
     _check_effect(options)
     with (
         table_options(columns, photo_folder),
-        listed(photos) as entries,
+        listed(photos, task.roles) as entries,
         _maps_for_report(model, options) as scratch,
     ):
         _check_outputs(entries, options)
