@@ -55,7 +55,7 @@ class Border:
             return np.zeros(values.shape[1:], bool)
         if not self.is_lossy:
             return zone & _is_near(values, self.fill, 0)
-        # Shadows are dark too, but the fringe is joined to the border, and most of it is very near its colour.
+        # Shadows are dark too, but the fringe is joined to the border, and mostly very near its colour.
         fringe = zone & _is_near(values, self.fill, _JPEG_RINGING) & _is_mostly_near(values, self.fill)
         count, patches, _ = _patches(fringe)
         is_joined = np.zeros(count, bool)

@@ -18,6 +18,7 @@ from quadrat.io.exif import Camera, camera_of, date_of, position_of, utc_offset_
 from quadrat.io.files import digest_of, key_of
 from quadrat.io.float_tiff import read_float_tiff, tiff_tags
 from quadrat.io.outline import Outline
+from quadrat.io.placeholders import NOT_DOWNLOADED, is_placeholder
 from quadrat.io.vrt import TIFF_STARTS
 
 SUFFIXES = frozenset(
@@ -149,7 +150,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
                     raise PhotoError(_TOO_LARGE)
                 yield image
     except FileNotFoundError:
-        raise PhotoError("file not found") from None
+        raise PhotoError(NOT_DOWNLOADED if is_placeholder(path) else "file not found") from None
     except UnidentifiedImageError:
         raise PhotoError("not a photo, or in a format that cannot be read") from None
     except Image.DecompressionBombError:

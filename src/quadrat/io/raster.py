@@ -2,12 +2,15 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from pyproj import Transformer
+from pyproj.exceptions import ProjError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
@@ -55,6 +58,23 @@ def band_size(path: Path) -> tuple[int, int] | None:
     """The width and height of a raster that has a single band."""
     with reading(), open_dataset(path) as dataset:
         return (dataset.width, dataset.height) if dataset.count == 1 else None
+
+
+def nodata_of(path: Path) -> float | None:
+    with reading(), open_dataset(path) as dataset:
+        return dataset.nodata
+
+
+def shift_between(path: Path, other: Path) -> float:
+    """How far the corners of one raster lie from those of the other on the ground, in the other's pixels."""
+    with reading(), open_dataset(path) as one, open_dataset(other) as two:
+        shares = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
+        xs, ys = one.transform @ (shares[0] * one.width, shares[1] * one.height)
+        if one.crs and two.crs and one.crs != two.crs:
+            with suppress(ProjError):  # a local grid, whose numbers are compared as they are
+                xs, ys = Transformer.from_crs(one.crs, two.crs, always_xy=True).transform(xs, ys)
+        columns, rows = ~two.transform @ (xs, ys)
+        return float(np.hypot(columns - shares[0] * two.width, rows - shares[1] * two.height).max())
 
 
 def read_overview(path: Path, size: tuple[int, int]) -> NDArray[Any]:

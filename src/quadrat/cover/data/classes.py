@@ -15,13 +15,19 @@ from pydantic import Field
 
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.recipes import Strict
+from quadrat.io.roles import Role
 from quadrat.io.table import Table, read_table
 from quadrat.messages import log
 
 IGNORE = 255  # in place of a class's number: unlabelled, or no data
 MOST_CLASSES = 254
+BACKGROUND = "background"
+_GROUND = r"(bare )?(soil|ground|earth|dirt)|bare"
 _IGNORED_NAMES = {"ignore", "ignored", "unlabelled", "unlabeled", "void", "nodata"}
-_NAME_COLUMNS = ("name", "class", "class_name", "label")
+_NAME = Role("name", names=("name", "class", "class_name", "label"))
+_ID = Role("id", names=("id", "class_id", "value", "pixel_value", "index"))
+_COLOUR = Role("colour", names=("colour", "color", "rgb", "hex"))
+_FROM, _TO = Role("from", names=("from",)), Role("to", names=("to",))
 _TYPICAL_COLOURS = {
     "soil|ground|bare|land": "#a67c52",
     "plant|vegetation|crop|green": "#2ca02c",
@@ -52,37 +58,36 @@ class Legend(Strict):
 
     @property
     def names(self) -> list[str]:
-        return [own.name for own in self.classes]
+        return [item.name for item in self.classes]
 
     @property
     def nodata(self) -> int:
-        return max(set(range(256)) - {own.id for own in self.classes})
+        return max(set(range(256)) - {item.id for item in self.classes})
 
     @property
     def ids(self) -> NDArray[np.uint8]:
         """From a class's place, or IGNORE, to its value in a map."""
         return np.array(
-            [own.id for own in self.classes] + [self.nodata] * (256 - len(self.classes)), np.uint8
+            [item.id for item in self.classes] + [self.nodata] * (256 - len(self.classes)), np.uint8
         )
 
     def colours(self) -> dict[int, tuple[int, ...]]:
         """By id, for every class."""
         chosen, typical = {}, dict(_TYPICAL_COLOURS)
-        for place, own in enumerate(self.classes):
-            usual = next((words for words in typical if re.fullmatch(words, folded(own.name))), "")
-            colour = own.colour or typical.pop(usual, None)
+        for place, item in enumerate(self.classes):
+            usual = next((words for words in typical if re.fullmatch(words, folded(item.name))), "")
+            colour = item.colour or typical.pop(usual, None)
             spread = colorsys.hsv_to_rgb((0.95 + place * 0.382) % 1, 0.75, 0.95 - 0.2 * (place % 2))
-            chosen[own.id] = (
+            chosen[item.id] = (
                 ImageColor.getrgb(colour) if colour else tuple(round(255 * part) for part in spread)
             )
         return chosen
 
     def place(self, name: str | int) -> int | None:
         wanted = folded(str(name))
-        found = [place for place, own in enumerate(self.classes) if folded(own.name) == wanted]
-        return next(
-            iter(found or [place for place, own in enumerate(self.classes) if str(own.id) == wanted]), None
-        )
+        by_name = [place for place, item in enumerate(self.classes) if folded(item.name) == wanted]
+        by_id = [place for place, item in enumerate(self.classes) if str(item.id) == wanted]
+        return next(iter(by_name + by_id), None)
 
     @classmethod
     def of(cls, names: Sequence[str], colours: Sequence[str | None] = ()) -> "Legend":
@@ -96,19 +101,25 @@ class Legend(Strict):
 
 
 def is_ignored(name: str) -> bool:
-    return folded(name) in _IGNORED_NAMES
+    return folded(name).strip("_") in _IGNORED_NAMES
+
+
+def is_background(name: str) -> bool:
+    return folded(name).strip("_") == BACKGROUND
+
+
+def is_ground(name: str) -> bool:
+    """Whether a class is what is left when the plants are taken away."""
+    return bool(re.fullmatch(_GROUND, folded(name).replace("_", " ")))
 
 
 def read_legend(source: str | Path) -> Legend:
     """A preset, or a table with a name and an id or a colour for each class."""
     if preset := presets()["classes"].get(source):
         return Legend.of(preset["names"], preset.get("colours", ()))
-    table = read_table(source, _NAME_COLUMNS)
-    key, id_key, colours = (
-        str(table.find(*_NAME_COLUMNS)),
-        table.find("id", "class_id", "value"),
-        _colours(table),
-    )
+    table = read_table(source, needs=[_NAME], roles=[_ID, _COLOUR])
+    key, colours = table.need(_NAME).key, _colours(table)
+    id_key = column.key if (column := table.get(_ID)) else None
     if not id_key and not all(colours):
         raise QuadratError(f"{table.name} needs an id or a colour for each class.")
     ids = table.numbers(id_key) if id_key else np.arange(len(colours))
@@ -119,46 +130,42 @@ def read_legend(source: str | Path) -> Legend:
             table.complain(row, key, "a class needs a name")
         if id_key and not (0 <= id <= 255 and id == round(id)):
             table.complain(row, id_key, "an id is a whole number from 0 to 255")
-        for kind, value in [
-            ("name", None if is_ignored(name) else folded(name)),
-            ("id", id),
-            ("colour", colour),
-        ]:
+        may_repeat = is_ignored(name) or id == 255  # white in some masks may be 1 in others
+        for kind, value in [("name", None if may_repeat else folded(name)), ("id", id), ("colour", colour)]:
             if value is not None and used.setdefault((kind, value), row) != row:
                 table.complain(row, key, f"the same {kind} as in row {used[kind, value]}")
     table.check()
     listed = sorted(
-        (Class(id=int(id), name=name, colour=colour) for _, id, name, colour in rows), key=lambda own: own.id
+        (Class(id=int(id), name=name, colour=colour) for _, id, name, colour in rows),
+        key=lambda item: item.id,
     )
-    classes = [own for own in listed if not is_ignored(own.name)]
+    classes = [item for item in listed if not is_ignored(item.name)]
     if len(classes) > MOST_CLASSES:
         raise QuadratError(f"{table.name} has {len(classes)} classes, and a model can have {MOST_CLASSES}.")
-    return Legend(classes=classes, ignored=[own for own in listed if is_ignored(own.name)])
+    return Legend(classes=classes, ignored=[item for item in listed if is_ignored(item.name)])
 
 
 def _colours(table: Table) -> list[str | None]:
-    def read(cell: str) -> str | None:
-        if not cell:
-            return None
-        parts = re.findall(r"\d+", cell)
-        if re.fullmatch(r"(rgb)?[\d\s,;()\[\]]+", cell) and len(parts) == 3 and max(map(int, parts)) < 256:
-            return "#" + bytes(map(int, parts)).hex()
-        try:
-            return (
-                "#"
-                + bytes(
-                    ImageColor.getrgb(f"#{cell}" if re.fullmatch(r"[\da-fA-F]{6}", cell) else cell)[:3]
-                ).hex()
-            )
-        except ValueError:
-            raise ValueError(f"'{cell}' is not a colour, such as #2ca02c") from None
-
     for keys in (["r", "g", "b"], ["red", "green", "blue"]):
         if all(key in table.headers for key in keys):
             table.text[keys[0]] = table.text[keys].agg(" ".join, axis="columns").str.strip()
-            return table.parse(keys[0], read, None)
-    key = table.find("colour", "color", "rgb", "hex")
-    return table.parse(key, read, None) if key else [None] * len(table.text)
+            return table.parse(keys[0], _read_colour, None)
+    column = table.get(_COLOUR)
+    return table.parse(column.key, _read_colour, None) if column else [None] * len(table.text)
+
+
+def _read_colour(cell: str) -> str | None:
+    """As #rrggbb, from that, three numbers, or a name."""
+    if not cell:
+        return None
+    parts = [int(part) for part in re.findall(r"\d+", cell)]
+    if re.fullmatch(r"(rgb)?[\d\s,;()\[\]]+", cell) and len(parts) == 3 and max(parts) < 256:
+        return f"#{bytes(parts).hex()}"
+    try:
+        colour = ImageColor.getrgb(f"#{cell}" if re.fullmatch(r"[\da-fA-F]{6}", cell) else cell)
+    except ValueError:
+        raise ValueError(f"'{cell}' is not a colour, such as #2ca02c") from None
+    return f"#{bytes(colour[:3]).hex()}"
 
 
 def read_mapping(source: str, legends: Sequence[Legend]) -> tuple[dict[str, str], Legend | None]:
@@ -167,13 +174,16 @@ def read_mapping(source: str, legends: Sequence[Legend]) -> tuple[dict[str, str]
         return {}, None
     if preset := presets()["mapping"].get(source):
         return preset["names"], read_legend(preset["classes"])
-    table = read_table(source, ["from"])
+    table = read_table(source, needs=[_FROM], roles=[_TO])
+    old_key, new_key = table.need(_FROM).key, table.need(_TO).key
     renames: dict[str, str] = {}
-    for row, old, new in table.text[["from", table.column("to")]].itertuples():
+    for row, old, new in table.text[[old_key, new_key]].itertuples():
         if not (old and new):
-            table.complain(row, "to" if old else "from", "it is blank; write 'ignore' to leave a class out")
+            table.complain(
+                row, new_key if old else old_key, "it is blank; write 'ignore' to leave a class out"
+            )
         elif folded(renames.setdefault(folded(old), new)) != folded(new):
-            table.complain(row, "from", f"'{old}' is already mapped to '{renames[folded(old)]}'")
+            table.complain(row, old_key, f"'{old}' is already mapped to '{renames[folded(old)]}'")
     table.check()
     names = sorted({name for legend in legends for name in legend.names})
     if unused := sorted(set(renames) - set(map(folded, names))):
@@ -186,21 +196,21 @@ def read_mapping(source: str, legends: Sequence[Legend]) -> tuple[dict[str, str]
 def merged(legends: Sequence[Legend], renames: Mapping[str, str]) -> Legend:
     """The classes of several data sets after renaming. Ids are kept where the sets agree on them."""
     found: dict[str, Class] = {}
-    for own in (own for legend in legends for own in legend.classes):
-        name = renames.get(folded(own.name), own.name)
+    for item in (item for legend in legends for item in legend.classes):
+        name = renames.get(folded(item.name), item.name)
         if not is_ignored(name):
-            found.setdefault(folded(name), own if name == own.name else Class(id=own.id, name=name))
+            found.setdefault(folded(name), item if name == item.name else Class(id=item.id, name=name))
     classes = list(found.values())
-    if len({own.id for own in classes}) == len(classes):
-        return Legend(classes=sorted(classes, key=lambda own: own.id))
-    distinct = len({own.colour for own in classes}) == len(classes)
-    return Legend.of([own.name for own in classes], [own.colour for own in classes] if distinct else ())
+    if len({item.id for item in classes}) == len(classes):
+        return Legend(classes=sorted(classes, key=lambda item: item.id))
+    distinct = len({item.colour for item in classes}) == len(classes)
+    return Legend.of([item.name for item in classes], [item.colour for item in classes] if distinct else ())
 
 
-def translation(own: Legend, target: Legend, renames: Mapping[str, str], source: str) -> NDArray[np.uint8]:
-    """From each place in `own`, or IGNORE, to the place in `target`."""
+def translation(legend: Legend, target: Legend, renames: Mapping[str, str], source: str) -> NDArray[np.uint8]:
+    """From each place in `legend`, or IGNORE, to the place in `target`."""
     table, places = np.full(256, IGNORE, np.uint8), {folded(name): n for n, name in enumerate(target.names)}
-    for place, name in enumerate(own.names):
+    for place, name in enumerate(legend.names):
         if not is_ignored(new := renames.get(folded(name), name)):
             if folded(new) not in places:
                 raise QuadratError(

@@ -1,7 +1,8 @@
 """Labels for a picture: a mask of grey ids, palette entries or colours, or polygons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,47 +11,55 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from quadrat.cover.data.classes import IGNORE, Legend
+from quadrat.cover.data.examples import Mask, Reader, Window, reader_of
 from quadrat.errors import PhotoError
+from quadrat.io.column_roles import some
 from quadrat.io.photo import opened, upright
 from quadrat.io.scene import is_mosaic
 
-Mask = NDArray[np.uint8]  # each pixel's class, by its place in the legend; or IGNORE
-Window = tuple[int, int, int, int]  # left, top, right, bottom
-Reader = Callable[[Window], Mask]
 
-_Reading = tuple[NDArray[Any], dict[int, int], str]  # values, their classes, and how to show one
-_VALUES_SHOWN = 8
+@dataclass(frozen=True)
+class _Coding:
+    """One way to read a mask's pixels: as ids, or as colours."""
+
+    values: NDArray[Any]
+    places: dict[int, int]  # of each value's class
+    layout: str = "{:g}"  # of a value in a message
 
 
 def read_mask(path: Path, legend: Legend, ignore: int = IGNORE) -> Mask:
     with opened(path) as file:
         image = upright(file.copy(), file)
     clear = np.asarray(image.convert("RGBA").getchannel("A")) == 0 if image.has_transparency_data else None
-    by_id, by_colour = _by_id(legend, ignore), _by_colour(legend)
-    requests: list[_Reading] = []  # in order of preference
-    if image.mode == "P" or Image.getmodebase(image.mode) != "L":
-        red, green, blue = np.moveaxis(np.asarray(image.convert("RGBA"))[..., :3], -1, 0)
-        grey = bool(((red == green) & (green == blue)).all())
-        if by_colour or not (grey or image.mode == "P"):
-            requests.append(
-                (red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue, by_colour, "#{:06x}")
-            )
-        if grey:
-            requests.append((red, by_id, "{:g}"))
-    if not requests or (image.mode == "P" and not _names_colours(image, by_colour, by_id)):
-        requests.append((np.asarray(image.getchannel(0) if image.mode == "LA" else image), by_id, "{:g}"))
-    lossy = ". JPEG blurs a mask: save it as PNG" * (path.suffix.lower() in (".jpg", ".jpeg"))
-    return _decoded(requests, clear, lossy)
+    hint = ". JPEG blurs a mask: save it as PNG" if path.suffix.lower() in (".jpg", ".jpeg") else ""
+    return _decoded(_codings(image, _by_id(legend, ignore), _by_colour(legend)), clear, hint)
+
+
+def _codings(image: Image.Image, by_id: dict[int, int], by_colour: dict[int, int]) -> list[_Coding]:
+    """In order of preference."""
+    if image.mode != "P" and Image.getmodebase(image.mode) == "L":
+        return [_Coding(np.asarray(image.getchannel(0) if image.mode == "LA" else image), by_id)]
+    red, green, blue = np.moveaxis(np.asarray(image.convert("RGBA"))[..., :3], -1, 0)
+    is_grey = bool(((red == green) & (green == blue)).all())
+    codings = []
+    if by_colour or not (is_grey or image.mode == "P"):
+        colours = red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+        codings.append(_Coding(colours, by_colour, "#{:06x}"))
+    if is_grey:
+        codings.append(_Coding(red, by_id))
+    if image.mode == "P" and not _names_colours(image, by_colour, by_id):
+        codings.append(_Coding(np.asarray(image), by_id))
+    return codings
 
 
 def _by_id(legend: Legend, ignore: int) -> dict[int, int]:
-    ignored = dict.fromkeys([ignore, *(own.id for own in legend.ignored)], IGNORE)
-    return ignored | {own.id: place for place, own in enumerate(legend.classes)}
+    ignored = dict.fromkeys([ignore, *(item.id for item in legend.ignored)], IGNORE)
+    return ignored | {item.id: place for place, item in enumerate(legend.classes)}
 
 
 def _by_colour(legend: Legend) -> dict[int, int]:
-    places = [*((IGNORE, own) for own in legend.ignored), *enumerate(legend.classes)]
-    return {int(own.colour[1:], 16): place for place, own in places if own.colour}
+    places = [*((IGNORE, item) for item in legend.ignored), *enumerate(legend.classes)]
+    return {int(item.colour[1:], 16): place for place, item in places if item.colour}
 
 
 def _names_colours(image: Image.Image, by_colour: dict[int, int], by_id: dict[int, int]) -> bool:
@@ -62,26 +71,22 @@ def _names_colours(image: Image.Image, by_colour: dict[int, int], by_id: dict[in
     return any(colour in by_colour and by_colour[colour] != by_id.get(n) for n, colour in colours.items())
 
 
-def _decoded(requests: Sequence[_Reading], clear: NDArray[np.bool_] | None, hint: str = "") -> Mask:
-    problems = []
-    for values, known, layout in requests:
-        values = values.astype(np.uint8) if values.dtype == bool else values
+def _decoded(codings: Sequence[_Coding], clear: NDArray[np.bool_] | None, hint: str = "") -> Mask:
+    """By the first coding that explains every pixel which is not `clear`."""
+    failures = []
+    for coding in codings:
+        values = coding.values.astype(np.uint8) if coding.values.dtype == bool else coding.values
         found, counts = _distinct(values if clear is None else values[~clear])
-        if unknown := [
-            (n, value) for value, n in zip(found.tolist(), counts.tolist(), strict=True) if value not in known
-        ]:
-            shown = [
-                f"{layout.format(value)} ({n} px)"
-                for n, value in sorted(unknown, reverse=True)[:_VALUES_SHOWN]
-            ]
-            more = f" and {len(unknown) - len(shown)} more" * (len(unknown) > len(shown))
-            problems.append((len(unknown), f"has values that are no class: {', '.join(shown)}{more}"))
+        commonest_first = sorted(zip(counts.tolist(), found.tolist(), strict=True), reverse=True)
+        unknown = [(pixels, value) for pixels, value in commonest_first if value not in coding.places]
+        if unknown:
+            failures.append([f"{coding.layout.format(value)} ({pixels} px)" for pixels, value in unknown])
             continue
         mask = np.full(values.shape, IGNORE, np.uint8)
         for value in found.tolist():
-            mask[values == value] = known[value]
+            mask[values == value] = coding.places[value]
         return mask if clear is None else np.where(clear, np.uint8(IGNORE), mask)
-    raise PhotoError(min(problems, key=lambda problem: problem[0])[1] + hint)
+    raise PhotoError(f"has values that are no class: {some(min(failures, key=len))}{hint}")
 
 
 def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -97,8 +102,8 @@ class MaskFile:
     legend: Legend
     ignore: int
 
-    @property
-    def _band_size(self) -> tuple[int, int] | None:
+    @cached_property
+    def band_size(self) -> tuple[int, int] | None:
         """Of a georeferenced mask of ids, which can be read in windows."""
         if not is_mosaic(self.path):
             return None
@@ -107,23 +112,23 @@ class MaskFile:
         return band_size(self.path)
 
     def size(self) -> tuple[int, int]:
-        return self._band_size or read_mask(self.path, self.legend, self.ignore).shape[::-1]
+        return self.band_size or read_mask(self.path, self.legend, self.ignore).shape[::-1]
 
     def reader(self, size: tuple[int, int]) -> Reader:
         """Gives parts of the mask of a picture of this size."""
-        windowed = self._band_size
-        whole = np.empty((0, 0), np.uint8) if windowed else read_mask(self.path, self.legend, self.ignore)
-        if (own := windowed or whole.shape[::-1]) != size:
-            turned = ", once turned upright" * (own == size[::-1])
-            raise PhotoError(f"is {own[0]}×{own[1]} px, and its photo {size[0]}×{size[1]}{turned}")
-        return self._from_band if windowed else lambda box: whole[box[1] : box[3], box[0] : box[2]]
+        whole = None if self.band_size else read_mask(self.path, self.legend, self.ignore)
+        width, height = self.size() if whole is None else whole.shape[::-1]
+        if (width, height) != size:
+            turned = ", once turned upright" if (height, width) == size else ""
+            raise PhotoError(f"is {width}×{height} px, and its photo {size[0]}×{size[1]}{turned}")
+        return self._from_band if whole is None else reader_of(whole)
 
     def _from_band(self, window: Window) -> Mask:
         from quadrat.io.raster import read_band
 
         values, known = read_band(self.path, *window), _by_id(self.legend, self.ignore)
         clear = np.ma.getmaskarray(values) & ~np.isin(values.data, list(known))
-        return _decoded([(values.data, known, "{:g}")], clear)
+        return _decoded([_Coding(values.data, known)], clear)
 
 
 @dataclass(frozen=True, eq=False)
