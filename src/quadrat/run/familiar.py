@@ -6,6 +6,7 @@ one, or if it is far darker, softer, greyer or more crimson than the training ph
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ from quadrat.vision.tiling import Tiles
 
 Vectors = NDArray[np.floating]  # a row each
 
-_REMEMBERED, _ASKED = 768, 64
+_REMEMBERED = 768  # vectors of the training photos
+_ASKED = 64  # vectors of a new photo
 _BEYOND_USUAL = 1.3  # times the distance that nine in ten held-out training photos stay within
-_TOWARDS_JUNK = 0.58  # of the distance to a blank or a noise picture
-# For each of `FAULTS`: a share of the poorer training photos' level, and the level without any to go by.
-_OF_POOREST, _FOR_ANY_MODEL = (0.35, 0.35, 0.1, 0.7), (20, 0, 1, 0.3)
+_TOWARDS_NOTHING = 0.58  # of the distance to a blank or a noise picture
+# The least score for each of `FAULTS`: as a share of the poorer training photos', and with none to go by.
+_OF_POOREST = (0.35, 0.35, 0.1, 0.7)
+_FOR_ANY_MODEL = (20, 0, 1, 0.3)
 
 
 def unit_length(vectors: Vectors) -> NDArray[np.float32]:
@@ -32,11 +35,10 @@ def unit_length(vectors: Vectors) -> NDArray[np.float32]:
 
 
 def thinned(vectors: NDArray[Any], most: int = _ASKED) -> NDArray[Any]:
-    return (
-        vectors
-        if len(vectors) <= most
-        else vectors[np.random.default_rng(0).choice(len(vectors), most, False)]
-    )
+    """A random sample of the rows, the same each time."""
+    if len(vectors) <= most:
+        return vectors
+    return vectors[np.random.default_rng(0).choice(len(vectors), most, replace=False)]
 
 
 def _distance(vectors: Vectors, known: NDArray[np.float32]) -> float:
@@ -74,7 +76,8 @@ class Familiar:
         clarities: Sequence[Vectors],
         nothing: Sequence[Vectors],
     ) -> "Familiar":
-        owners = np.repeat(groups, [len(own) for own in photos])
+        """From each photo's vectors, group and clarity, and the vectors of `blank_and_noise`."""
+        owners = np.repeat(groups, [len(vectors) for vectors in photos])
         kept = thinned(np.arange(len(owners)), _REMEMBERED)
         known, owners = unit_length(np.concatenate(photos)[kept]), owners[kept]
         usual = [
@@ -82,17 +85,21 @@ class Familiar:
             for n in thinned(np.arange(len(photos)), _REMEMBERED)
             if (owners != groups[n]).any()
         ]
-        # A few similar visits would set too tight a limit, so it is also part of the way to junk.
+        # A few similar visits would set too tight a limit, so it is also part of the way to a blank.
         furthest = max(
             _BEYOND_USUAL * np.quantile(usual or [0.0], 0.9),
-            _TOWARDS_JUNK * np.mean([_distance(own, known) for own in nothing]),
+            _TOWARDS_NOTHING * np.mean([_distance(vectors, known) for vectors in nothing]),
         )
-        least = np.quantile([_levels(own) for own in clarities], 0.1, axis=0) * _OF_POOREST
+        least = np.quantile([_levels(scores) for scores in clarities], 0.1, axis=0) * _OF_POOREST
         return cls(known.astype(np.float16), np.array([furthest, *least]))
+
+    @cached_property
+    def _known(self) -> NDArray[np.float32]:
+        return self.known.astype(np.float32)
 
     def distance(self, vectors: Vectors) -> float:
         """As a share of the limit."""
-        return _distance(vectors, self.known.astype(np.float32)) / max(self.limits[0], 1e-9)
+        return _distance(vectors, self._known) / max(self.limits[0], 1e-9)
 
     def doubt(self, vectors: Vectors, clarity: Vectors) -> str | None:
         """The status of a photo that is not familiar."""
@@ -109,8 +116,6 @@ class Familiar:
 
     @classmethod
     def of(cls, tensors: dict[str, Any]) -> "Familiar | None":
-        return (
-            cls(tensors["familiar/known"], tensors["familiar/limits"])
-            if "familiar/known" in tensors
-            else None
-        )
+        if "familiar/known" not in tensors:
+            return None
+        return cls(tensors["familiar/known"], tensors["familiar/limits"])

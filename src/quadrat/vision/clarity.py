@@ -1,29 +1,37 @@
 """Whether tiles are bright, sharp and in true colour. A backbone's features hardly notice any of it."""
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
-from quadrat.vision.tiling import Tiles
+import numpy as np
 
 FAULTS = ("too dark", "blurred or blank", "not in colour", "false colour")
-_EVERY = 8  # rows and columns that are looked at
-_WIDE = 4  # pixels
+_EVERY = 8  # rows and columns that are sampled
+_WIDE = 4  # pixels, of coarse detail
 
 
-def clarity(tiles: Tiles) -> NDArray[np.float32]:
-    """For each tile, what falls in a spoilt photo, in the order of `FAULTS`."""
-    across, down = tiles[:, ::_EVERY, :, 1], tiles[:, :, ::_EVERY, 1].swapaxes(1, 2)
+def clarity(tiles: Any, xp: Any = np) -> Any:
+    """Brightness, sharpness and two colour scores for each tile. A low score marks that one of `FAULTS`.
 
-    def detail(lines: NDArray[np.uint8], step: int) -> NDArray[np.float64]:
-        values = lines.astype(np.int16)
-        curves = np.abs(values[..., 2 * step :] + values[..., : -2 * step] - 2 * values[..., step:-step])
-        return (curves - 1).clip(0).mean(axis=(1, 2))  # less the rounding of a smooth slope
+    `xp` is the library of `tiles`: NumPy, or torch on a GPU.
+    """
+    rows, columns = tiles[:, ::_EVERY, :, 1], tiles[:, :, ::_EVERY, 1].swapaxes(1, 2)
+    sharpness = xp.minimum(_sharpness(rows, xp), _sharpness(columns, xp))
 
-    # Fine over coarse detail, in the softer direction.
-    sharpness = np.minimum(*(detail(lines, 1) / (detail(lines, _WIDE) + 0.5) for lines in (across, down)))
-    red, green, blue = channels = np.moveaxis(tiles[:, ::_EVERY, ::_EVERY].astype(np.int16), -1, 0)
-    brightness = np.quantile(channels.max(axis=0), 0.9, axis=(1, 2))
-    colour = np.ptp(channels, axis=0).mean(axis=(1, 2))
+    sample = xp.asarray(tiles[:, ::_EVERY, ::_EVERY], dtype=xp.float32).reshape(len(tiles), -1, 3)
+    red, green, blue = sample[..., 0], sample[..., 1], sample[..., 2]
+    brightest = xp.maximum(xp.maximum(red, green), blue)
+    darkest = xp.minimum(xp.minimum(red, green), blue)
     # Infrared shown as red makes plants crimson. Even red soil has less blue than green.
-    natural = 1 - ((red > green + 20) & (blue >= green)).mean(axis=(1, 2))
-    return np.stack([brightness, sharpness, colour, natural], axis=1).astype(np.float32)
+    natural = 1 - ((red > green + 20) & (blue >= green)).mean(1, dtype=xp.float32)
+    return xp.stack([xp.quantile(brightest, 0.9, 1), sharpness, (brightest - darkest).mean(1), natural], 1)
+
+
+def _sharpness(lines: Any, xp: Any) -> Any:
+    """Fine detail over coarse detail, along the lines."""
+    values = xp.asarray(lines, dtype=xp.int16)
+
+    def detail(step: int) -> Any:
+        curves = abs(values[..., 2 * step :] + values[..., : -2 * step] - 2 * values[..., step:-step])
+        return (curves - 1).clip(0).mean((1, 2), dtype=xp.float32)  # less the rounding of a smooth slope
+
+    return detail(1) / (detail(_WIDE) + 0.5)
