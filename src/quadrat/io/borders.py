@@ -17,12 +17,13 @@ Flags = NDArray[np.bool_]
 # A box at a width and height, not smoothed: its values (band, row, column), and where tags say it has data.
 Reader = Callable[[Box, tuple[int, int]], tuple[NDArray[Any], Flags | None]]
 
-_SAMPLED_ROWS = 24
+_SAMPLED_ROWS = 12
 _OVERVIEW_SIDE = 2048
 _SHORTEST_CONTACT = 0.1  # with the edge, as a share of the shorter side
 _SMALLEST_HOLE = 100 * 100  # pixels; a larger area of a border's colour is a gap in the flight
 _JPEG_ROUNDING, _JPEG_RIPPLE, _JPEG_RINGING = 3, 10, 32  # the least, usual and most error, in levels of 255
 _JPEG_REACH = 16  # pixels
+_FRINGE_COLUMNS = 512  # looked at together
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +56,21 @@ class Border:
             return np.zeros(values.shape[1:], bool)
         if not self.is_lossy:
             return zone & _is_near(values, self.fill, 0)
-        # Shadows are dark too, but the fringe is joined to the border, and mostly very near its colour.
-        fringe = zone & _is_near(values, self.fill, _JPEG_RINGING) & _is_mostly_near(values, self.fill)
-        count, patches, _ = _patches(fringe)
-        is_joined = np.zeros(count, bool)
-        is_joined[patches[_is_near(values, self.fill, _JPEG_ROUNDING)]] = True
-        is_joined[patches[[0, -1]]] = is_joined[patches[:, [0, -1]]] = True  # perhaps outside the box
-        return fringe & is_joined[patches]
+        distance = _distance(values, self.fill)
+        covered = zone & (distance <= _JPEG_RINGING)
+        for left in range(0, covered.shape[1], _FRINGE_COLUMNS):
+            part = np.s_[:, left : left + _FRINGE_COLUMNS]
+            if covered[part].any() and distance[part].max() > _JPEG_ROUNDING:
+                covered[part] = _without_shadows(covered[part], distance[part])
+        return covered
 
 
 def find_borders(read: Reader, size: tuple[int, int], is_lossy: bool = False) -> list[Border]:
     """A few rows show whether there may be one, so a mosaic with none costs next to nothing."""
     width, height = size
     rows = np.unique(np.linspace(0, height - 1, _SAMPLED_ROWS).astype(int)).tolist()
+    if _edge_is_ground(read, width, rows):
+        return []
     lines = [_valid_part(*read((0, row, width, row + 1), (width, 1))) for row in rows]
     if not (lines := [line for line in lines if line.size]):
         return []
@@ -96,6 +99,23 @@ def find_borders(read: Reader, size: tuple[int, int], is_lossy: bool = False) ->
     return borders
 
 
+def _edge_is_ground(read: Reader, width: int, rows: list[int]) -> bool:
+    """Whether the corners and some pixels between them have data, and none is black or white."""
+    columns = np.linspace(0, width - 1, len(rows)).astype(int).tolist()
+    spots = {(column, row) for row in rows for column in (0, width - 1)}
+    spots |= {(column, row) for column in columns for row in (rows[0], rows[-1])}
+    for column, row in sorted(spots, key=lambda spot: spot[::-1]):
+        values, valid = read((column, row, column + 1, row + 1), (1, 1))
+        if valid is not None and not valid.all():
+            return False
+        if values.dtype == np.uint8:
+            if min(_distance(values, 0).item(), _distance(values, 255).item()) <= _JPEG_ROUNDING:
+                return False
+        elif values.min() == values.max():  # which value is black or white is not known yet
+            return False
+    return True
+
+
 def _valid_part(values: NDArray[Any], valid: Flags | None) -> NDArray[Any]:
     return values[:, 0] if valid is None else values[:, valid]
 
@@ -103,15 +123,25 @@ def _valid_part(values: NDArray[Any], valid: Flags | None) -> NDArray[Any]:
 def _is_near(values: NDArray[Any], fill: float, within: int) -> Flags:
     if not within:
         return np.asarray((values == values.dtype.type(fill)).all(axis=0))
-    return np.asarray(values.min(axis=0) >= fill - within if fill else values.max(axis=0) <= within)
+    return _distance(values, fill) <= within
 
 
-def _is_mostly_near(values: NDArray[np.uint8], fill: float) -> Flags:
-    """Whether many of each pixel's neighbours are within a typical ripple of the fill."""
+def _distance(values: NDArray[np.uint8], fill: float) -> NDArray[np.uint8]:
+    """From black or from white, in the band that is furthest."""
+    return np.asarray(255 - values.min(axis=0) if fill else values.max(axis=0))
+
+
+def _without_shadows(dark: Flags, distance: NDArray[np.uint8]) -> Flags:
+    """Shadows are near black too, but the fringe is joined to the border, and mostly very near its colour."""
     import cv2
 
-    near = _is_near(values, fill, _JPEG_RIPPLE).view(np.uint8)
-    return np.asarray(cv2.boxFilter(near, -1, (5, 5), normalize=False) >= 5)
+    very_near = cv2.boxFilter((distance <= _JPEG_RIPPLE).view(np.uint8), -1, (5, 5), normalize=False)
+    fringe = dark & (very_near >= 5)
+    count, patches = cv2.connectedComponents(fringe.view(np.uint8), connectivity=4)
+    is_joined = np.zeros(count, bool)
+    is_joined[patches[distance <= _JPEG_ROUNDING]] = True
+    is_joined[patches[[0, -1]]] = is_joined[patches[:, [0, -1]]] = True  # perhaps outside this part
+    return np.asarray(fringe & is_joined[patches])
 
 
 def _shows_fringe(lines: list[NDArray[Any]], fill: float) -> bool:

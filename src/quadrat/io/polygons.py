@@ -67,7 +67,7 @@ def read_polygons(source: PathLike) -> Polygons:
         raise QuadratError("Reading polygons needs Quadrat's 'geo' extra.")
     if path.suffix.lower() not in SUFFIXES or not path.is_file():
         raise QuadratError(f"{path} is not a file of polygons ({', '.join(sorted(SUFFIXES))}).")
-    _check_start(path)
+    check_layer_file(path)
     try:
         features = _placemarks(path) if path.suffix.lower() in _KML_SUFFIXES else _only_layer(path)
     except (RuntimeError, ValueError) as error:
@@ -92,7 +92,7 @@ def read_polygons(source: PathLike) -> Polygons:
     return Polygons(str(path), shapes.set_crs(features.crs), columns, numbers)
 
 
-def _check_start(path: Path) -> None:
+def check_layer_file(path: Path) -> None:
     with path.open("rb") as file:
         start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
     is_kml = b"<kml" in start and b"<OGR" not in start
@@ -147,3 +147,6 @@ def write_polygons(*arguments: Any, **options: Any) -> None:
 def is_polygon_map(path: Path) -> bool:
     """Until its callers have moved."""
     return __import__("quadrat.io.outputs", fromlist=["is_own_output"]).is_own_output(path)
+
+
+_check_start = check_layer_file  # until its callers have moved

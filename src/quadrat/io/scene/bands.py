@@ -27,7 +27,7 @@ _NANOMETRES = {
     "red_edge": (700, 750),
     "nir": (760, 950),
 }
-_SAMPLED_ROWS = 16
+_SAMPLED_ROWS = 8
 _FULLY_OPAQUE = (1, 255, 65535)
 
 
