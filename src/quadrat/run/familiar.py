@@ -1,7 +1,8 @@
 """Whether a photo is like those that a model learned from. One mechanism serves all three tasks.
 
 A photo is a few feature vectors. It is unfamiliar if they are typically far from every remembered
-one, or if it is far darker, softer, greyer or more crimson than the training photos.
+one, or nearer to remembered towns, or if it is far darker, softer, greyer or more crimson than the training
+photos.
 """
 
 from collections.abc import Sequence
@@ -67,6 +68,7 @@ def blank_and_noise(request: FeatureRequest) -> list[Tiles]:
 class Familiar:
     known: NDArray[np.float16]  # unit vectors
     limits: NDArray[np.float64]  # the furthest distance, and the least of each level of clarity
+    towns: NDArray[np.float16] | None = None  # unit vectors of streets and buildings
 
     @classmethod
     def learn(
@@ -105,17 +107,21 @@ class Familiar:
         """The status of a photo that is not familiar."""
         if fault := quality_fault(clarity, self.limits[1:]):
             return fault
-        return f"{UNFAMILIAR}: unlike the training photos" if self.distance(vectors) > 1 else None
+        distance = _distance(vectors, self._known)
+        if self.towns is not None and _distance(vectors, self.towns.astype(np.float32)) < distance:
+            return f"{UNFAMILIAR}: more like a town than a field"
+        return f"{UNFAMILIAR}: unlike the training photos" if distance > max(self.limits[0], 1e-9) else None
 
     def including(self, photos: Sequence[Vectors]) -> "Familiar":
         added = unit_length(thinned(np.concatenate(photos), _REMEMBERED)).astype(np.float16)
         return replace(self, known=np.concatenate([self.known, added]))
 
     def tensors(self) -> Tensors:
-        return {"familiar/known": self.known, "familiar/limits": self.limits}
+        towns = {} if self.towns is None else {"familiar/towns": self.towns}
+        return {"familiar/known": self.known, "familiar/limits": self.limits} | towns
 
     @classmethod
     def of(cls, tensors: dict[str, Any]) -> "Familiar | None":
         if "familiar/known" not in tensors:
             return None
-        return cls(tensors["familiar/known"], tensors["familiar/limits"])
+        return cls(tensors["familiar/known"], tensors["familiar/limits"], tensors.get("familiar/towns"))

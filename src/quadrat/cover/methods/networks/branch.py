@@ -45,12 +45,12 @@ class SegmenterBranch(Branch):
             self.depths += self.tokens.depths
             self.width = backbone.width
             self.network = Decoder(backbone.width * len(self.tokens.depths), recipe.width, classes)
-            stride: int = recipe.pixels_per_patch
+            self.pooled = max(1, recipe.size // recipe.pixels_per_patch // _EMBEDDINGS_ACROSS)
         elif isinstance(recipe, PidnetRecipe):
-            self.network, stride = pidnet.Pidnet(recipe.backbone, classes, recipe.head), pidnet.STRIDE
+            self.network = pidnet.Pidnet(recipe.backbone, classes, recipe.head)
+            self.pooled = max(1, recipe.size // pidnet.STRIDE // _EMBEDDINGS_ACROSS)
         else:
-            self.network, stride = small.SmallNetwork(classes), small.STRIDE
-        self.pooled = max(1, recipe.size // stride // _EMBEDDINGS_ACROSS)  # features a side, in an embedding
+            self.network = small.SmallNetwork(classes)
         try:
             self.network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
         except RuntimeError:
@@ -60,8 +60,13 @@ class SegmenterBranch(Branch):
         answer, features = (
             self.logits_and_features(states) if self.logits else self._summarised(states, votes)
         )
-        embeddings = avg_pool2d(features.float(), self.pooled)
-        return answer, embeddings.flatten(2).transpose(1, 2)
+        return answer, self.embeddings(states, features)
+
+    def embeddings(self, states: list[Tensor], features: Tensor) -> Tensor:
+        """What tells whether a window is familiar: (window, embedding, channel)."""
+        if isinstance(self.network, small.SmallNetwork):
+            return self.network.embeddings(states[0])
+        return avg_pool2d(features.float(), self.pooled).flatten(2).transpose(1, 2)
 
     def logits_and_features(self, states: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Each pixel's logits, and the coarse grid of features that says most about what is there."""

@@ -40,7 +40,9 @@ class SmallLearner(CoverLearner):
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         decoder = [
-            value for name, value in self.network.named_parameters() if not name.startswith("encoder.")
+            value
+            for name, value in self.network.named_parameters()
+            if not name.startswith(("encoder.", "frozen."))
         ]
         return {"head": decoder, "backbone": list(self.network.encoder.parameters())}
 
@@ -83,7 +85,7 @@ class SmallLearner(CoverLearner):
 def _first_weights(recipe: SmallRecipe) -> dict[str, Tensor]:
     if not recipe.start_from:
         imagenet = read_checkpoint(fetch(f"timm/{recipe.backbone}", "model.safetensors")).weights
-        return {f"encoder.{name}": value for name, value in imagenet.items()}
+        return {f"{part}.{name}": value for part in ("encoder", "frozen") for name, value in imagenet.items()}
     stored = read_model(recipe.start_from)
     if stored.description.get("recipe", {}).get("method") != recipe.method:
         raise QuadratError(
