@@ -29,14 +29,14 @@ def photos(cuts):
     return [read_photo(path) for path in sorted(cuts.parent.glob("cuts/*.jpg"))[:8]]
 
 
-def reading_of(folder, blocks=(2, 4), precision="float32"):
+def request_of(folder, blocks=(2, 4), precision="float32"):
     spec = resolve_backbone(folder)
     tiling = Tiling(rows=1, columns=2, size=spec.architecture.tile_size(60), shape=2.0)
     return FeatureRequest(spec, tiling, PooledTaps(blocks), precision)
 
 
-def features(reading, photos, runtime=CPU):
-    return np.array(Pipeline([reading], runtime).all(photos))[:, 0]
+def features(request, photos, runtime=CPU):
+    return np.array(Pipeline([request], runtime).all(photos))[:, 0]
 
 
 @pytest.mark.parametrize("family", TINY)
@@ -45,14 +45,14 @@ def features(reading, photos, runtime=CPU):
     [("cpu", "openvino"), ("cpu", "torch"), pytest.param("cuda", "torch", marks=needs_cuda)],
 )
 def test_features_are_timms(backbones, photos, family, device, engine):
-    reading = reading_of(backbones[family])
+    request = request_of(backbones[family])
     vit = timm.create_model(
-        f"local-dir:{backbones[family]}", pretrained=True, img_size=reading.tiling.size
+        f"local-dir:{backbones[family]}", pretrained=True, img_size=request.tiling.size
     ).eval()
     mean, std = (np.array(vit.pretrained_cfg[key]) for key in ("mean", "std"))
     expected = []
     for photo in photos:
-        tiles = reading.tiling.tiles(photo.pixels(reading.tiling.reduction(photo.size)))
+        tiles = request.tiling.tiles(photo.pixels(request.tiling.reduction(photo.size)))
         pixels = torch.tensor((tiles / 255 - mean) / std).float().permute(0, 3, 1, 2)
         with torch.no_grad():
             taps = vit.forward_intermediates(
@@ -62,7 +62,7 @@ def test_features_are_timms(backbones, photos, family, device, engine):
         pooled = [taps.mean(2), taps.max(2), taps.min(2), (taps**3).mean(2)]
         pooled[3] = np.cbrt(pooled[3])
         expected.append(np.stack(pooled, axis=1).mean(2))
-    got = features(reading, photos, Runtime.choose(device, engine))
+    got = features(request, photos, Runtime.choose(device, engine))
     assert got[:, :, :3] == pytest.approx(np.array(expected)[:, :, :3], abs=2e-3)
     assert got[:, :, 3] == pytest.approx(np.array(expected)[:, :, 3], abs=0.05)  # a cube root is steep at 0
 
@@ -70,7 +70,7 @@ def test_features_are_timms(backbones, photos, family, device, engine):
 @needs_integers
 @pytest.mark.parametrize("family", TINY)
 def test_integers_stay_close_on_photos_they_were_not_calibrated_on(backbones, photos, family):
-    exact = reading_of(backbones[family])
+    exact = request_of(backbones[family])
     integer = replace(exact, precision="int8", int8_ranges=int8_ranges_for(exact, photos[:4]))
     gap = (features(integer, photos[4:]) - features(exact, photos[4:]))[:, :, 0]
     assert 0 < np.abs(gap).mean() < 0.01
@@ -78,11 +78,11 @@ def test_integers_stay_close_on_photos_they_were_not_calibrated_on(backbones, ph
 
 @needs_integers
 def test_a_precision_that_changes_the_answer_is_not_allowed(backbones, photos):
-    reading = reading_of(backbones["dinov2"], precision="int8")
+    request = request_of(backbones["dinov2"], precision="int8")
 
     def settled(tolerance):
         return settle_precision(
-            [reading], lambda outputs: outputs[0][0, 0], np.array(tolerance), photos, CPU, {}
+            [request], lambda outputs: outputs[0][0, 0], np.array(tolerance), photos, CPU, {}
         )[0]
 
     assert (settled(1.0), settled(1e-7)) == (CPU.precisions()[0], "float32")
@@ -107,58 +107,47 @@ print(np.abs(outputs - linear(inputs).numpy()).max() < 0.03, *Runtime.choose("cp
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_batches_shrink_to_the_memory_and_compiling_may_fail(backbones, device, monkeypatch):
-    graph = reading_of(backbones["dinov2"]).graph
+def test_batches_shrink_to_the_memory(backbones, device):
+    graph = request_of(backbones["dinov2"]).graph
     engine, tiles = (
         TorchEngine(graph, "float32", device),
         np.random.default_rng(0).integers(0, 255, (5, *graph.input_shape), np.uint8),
     )
-    expected = [engine.submit(own).result()[0] for own in tiles]
+    expected = [engine.submit(run).result()[0] for run in tiles]
 
     def small_card(_, given):
         if len(given[0]) > 1:
             raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(torch, "compile", lambda *_, **__: 1 / 0)
     engine._network.register_forward_pre_hook(small_card)
-    engine._compiles, engine._busy = True, 1e9
     assert np.array(engine._infer(list(tiles)))[:, 0] == pytest.approx(np.array(expected), abs=0.05)
-    assert (engine._batch, engine._compiles) == (1, False)
+    assert engine._batch == 1
 
 
-@needs_cuda
-def test_a_compiled_network_gives_the_same_features(backbones):
-    graph = reading_of(backbones["dinov2"]).graph
-    engine = TorchEngine(graph, "bf16", "cuda")
-    tiles = list(np.random.default_rng(0).integers(0, 255, (engine._batch, *graph.input_shape), np.uint8))
-    plain, engine._busy = np.array(engine._infer(tiles)), 1e9
-    assert np.array(engine._infer(tiles))[..., 0, :] == pytest.approx(plain[..., 0, :], abs=0.05)
-
-
-def test_readings_of_one_tiling_share_a_pass(backbones, photos):
-    readings = [reading_of(backbones["dinov2"], blocks) for blocks in [(2, 4), (1,), (2, 4)]]
-    together = Pipeline(readings, CPU)
+def test_requests_of_one_tiling_share_a_pass(backbones, photos):
+    requests = [request_of(backbones["dinov2"], blocks) for blocks in [(2, 4), (1,), (2, 4)]]
+    together = Pipeline(requests, CPU)
     assert len(together.passes) == 1
-    for reading, output in zip(readings, together.all(photos[:1])[0], strict=True):
-        assert output == pytest.approx(features(reading, photos[:1])[0], abs=1e-3)
+    for request, output in zip(requests, together.all(photos[:1])[0], strict=True):
+        assert output == pytest.approx(features(request, photos[:1])[0], abs=1e-3)
 
 
 def test_the_cache_follows_content_not_names(backbones, photos, tmp_path, monkeypatch):
-    reading = reading_of(backbones["dinov2"])
-    first = features(reading, photos[:1])
+    request = request_of(backbones["dinov2"])
+    first = features(request, photos[:1])
     shutil.copy(photos[0].path, tmp_path / "copy.jpg")
     monkeypatch.setattr(Runtime, "start", lambda *_: pytest.fail("a miss", pytrace=False))
-    assert np.array_equal(features(reading, [read_photo(tmp_path / "copy.jpg")]), first)
+    assert np.array_equal(features(request, [read_photo(tmp_path / "copy.jpg")]), first)
 
     Image.open(photos[0].path).rotate(180).save(tmp_path / "copy.jpg")
     other_weights = save_backbone(tmp_path / "other", *TINY["dinov2"], seed=1)
-    cropped = reading.tiling.model_copy(update={"crop_bottom": 0.1})
+    cropped = request.tiling.model_copy(update={"crop_bottom": 0.1})
     for changed, photo, runtime in [
-        (reading, read_photo(tmp_path / "copy.jpg"), CPU),
-        (reading_of(other_weights), photos[0], CPU),
-        (replace(reading, tiling=cropped), photos[0], CPU),
-        (replace(reading, readout=PooledTaps((3,))), photos[0], CPU),
-        (reading, photos[0], replace(CPU, cache=False)),
+        (request, read_photo(tmp_path / "copy.jpg"), CPU),
+        (request_of(other_weights), photos[0], CPU),
+        (replace(request, tiling=cropped), photos[0], CPU),
+        (replace(request, readout=PooledTaps((3,))), photos[0], CPU),
+        (request, photos[0], replace(CPU, cache=False)),
     ]:
         with pytest.raises(pytest.fail.Exception, match="a miss"):
             features(changed, [photo], runtime)
@@ -166,17 +155,17 @@ def test_the_cache_follows_content_not_names(backbones, photos, tmp_path, monkey
 
 def test_damaged_cache_entries_are_rebuilt(backbones, photos, tmp_path, monkeypatch):
     monkeypatch.setenv("QUADRAT_CACHE", str(tmp_path))
-    first = features(reading_of(backbones["dinov2"]), photos)
+    first = features(request_of(backbones["dinov2"]), photos)
     for path in [*tmp_path.glob("*/features/*/*"), *tmp_path.rglob("*.xml"), *tmp_path.rglob("*.json")]:
         path.write_bytes(path.read_bytes()[:100])
-    assert np.array_equal(features(reading_of(backbones["dinov2"]), photos), first)
+    assert np.array_equal(features(request_of(backbones["dinov2"]), photos), first)
 
 
 def test_changed_backbone_weights_are_refused(tmp_path):
-    reading = reading_of(save_backbone(tmp_path / "b", *TINY["dinov2"]))
+    request = request_of(save_backbone(tmp_path / "b", *TINY["dinov2"]))
     save_backbone(tmp_path / "b", *TINY["dinov2"], seed=1)
     with pytest.raises(QuadratError, match="not the backbone that this model was trained with"):
-        reading.graph.build()
+        request.graph.build()
 
 
 def test_backbones_are_described_without_a_download():

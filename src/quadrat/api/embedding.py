@@ -1,8 +1,6 @@
 """Photos as rows of features, for any trait that Quadrat has no task for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,33 +11,29 @@ from quadrat.errors import QuadratError, suggest
 from quadrat.io.files import PathLike
 from quadrat.io.roles import table_options
 from quadrat.messages import log, progress
+from quadrat.run.framing import framed
 from quadrat.run.pipeline import Pipeline
 from quadrat.task.in_memory import Photos, listed
 from quadrat.task.options import ColumnChoices
 from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.graph import POOLINGS, FeatureRequest, PooledTaps
-from quadrat.vision.tiling import Tiles, cut, grid, reduction_for, shape_of
+from quadrat.vision.tiling import BoxTiler, Layout, grid, reduction_for, shape_of
 
 _MOST_TILES = 4
 
 
-@dataclass(frozen=True)
-class _Squares:
+class _Squares(BoxTiler):
     """A tiler for any photo: a row of nearly square tiles along its long side."""
 
-    size: int
     count: int = 1
 
     def reduction(self, size: tuple[int, int]) -> int:
         return reduction_for(min(min(size), max(size) / self._along(size)) / self.size)
 
-    def tiles(self, image: Image.Image) -> Tiles:
-        along = self._along(image.size)
-        rows, columns = (1, along) if image.width >= image.height else (along, 1)
-        return cut(image, grid((0, 0, *image.size), rows, columns), self.size)
-
-    def model_dump(self) -> dict[str, Any]:
-        return {"squares": self.size}
+    def layout(self, size: tuple[int, int], preview: Callable[[], Image.Image]) -> Layout:
+        along = self._along(size)
+        rows, columns = (1, along) if size[0] >= size[1] else (along, 1)
+        return Layout(size, grid((0, 0, *size), rows, columns))
 
     @staticmethod
     def _along(size: tuple[int, int]) -> int:
@@ -52,6 +46,7 @@ def embed(
     *,
     size: int = 280,
     poolings: Sequence[str] = ("mean", "max"),
+    cropped: bool = False,
     columns: ColumnChoices | None = None,
     photo_folder: PathLike | None = None,
 ) -> pd.DataFrame:
@@ -62,6 +57,7 @@ def embed(
         model: The model whose backbone to use, or its name. Load it first to choose a device.
         size: The side of a tile, in pixels. A photo is a row of up to four square tiles.
         poolings: How the last block's patch tokens are joined: "mean", "max", "min" or "gem".
+        cropped: Take each photo whole. Otherwise only the inside of a frame counts, where there is one.
         columns: The header of a table's column for a role, as in `{"photo": "Picture"}`.
         photo_folder: Where the photos that a table names are.
 
@@ -80,13 +76,13 @@ def embed(
             raise QuadratError(f"There is no pooling '{pooling}'. {suggest(pooling, POOLINGS)}")
     backbone = source.backbones[0]
     shape = backbone.architecture
-    request = FeatureRequest(backbone, _Squares(shape.tile_size(int(size))), PooledTaps((shape.depth,)))
+    request = FeatureRequest(backbone, _Squares(size=shape.tile_size(int(size))), PooledTaps((shape.depth,)))
     kept = [POOLINGS.index(pooling) for pooling in poolings]
 
     unreadable = {}
     with table_options(columns, photo_folder), listed(photos) as entries:
         features = np.full((len(entries), len(kept) * shape.width), np.nan, np.float32)
-        results = Pipeline([request], source.runtime).run(entries)
+        results = Pipeline([request], source.runtime).run(framed(entries, cropped=cropped))
         for row, result in enumerate(progress(results, len(entries), "Embedding")):
             if result.problem:
                 unreadable[entries[row].name] = result.problem

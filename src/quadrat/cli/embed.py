@@ -16,6 +16,7 @@ def embed(
     model: Annotated[str, Option("--model", "-m", help="The model whose backbone to use.")] = "pasture",
     size: Annotated[int, Option(min=14, max=2048, help="The side of a tile, in pixels.")] = 280,
     overwrite: options.Overwrite = False,
+    cropped: options.Cropped = False,
     columns: options.Columns = None,
     photo_folder: options.PhotoFolder = None,
     device: options.Device = "auto",
@@ -34,7 +35,12 @@ def embed(
         model, device=device, engine=engine, precision=precision, cache=cache, scheduler=scheduler
     )
     features = quadrat.embed(
-        photos, loaded, size=size, columns=options.parse_columns(columns), photo_folder=photo_folder
+        photos,
+        loaded,
+        size=size,
+        cropped=cropped,
+        columns=options.parse_columns(columns),
+        photo_folder=photo_folder,
     )
     quadrat.write(features.reset_index().assign(model=loaded.label), output, overwrite)
     log.info("Wrote the features of %s to %s.", count(len(features), "photo"), output)

@@ -4,26 +4,30 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors
 from quadrat.io.photo import Photo
-from quadrat.io.recipes import Precision
-from quadrat.io.roles import check_table_options
 from quadrat.messages import progress
 from quadrat.run.framing import Framer, Framing
+from quadrat.run.passes import Pass, plan_passes
 from quadrat.run.sources import Entry
 from quadrat.run.threads import read_ahead
 from quadrat.vision.cache import recall_outputs, remember_outputs
 from quadrat.vision.clarity import clarity
-from quadrat.vision.engines import Runtime, finest
+from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.base import Engine, Outputs, Pending
-from quadrat.vision.graph import FeatureRequest, Graph, tensors_key
+from quadrat.vision.graph import FeatureRequest, tensors_key
 from quadrat.vision.tiling import Tiler, Tiles
+
+if TYPE_CHECKING:
+    from quadrat.vision.device_cutter import DeviceCutter, Order
+
+_CUT_AT_ONCE = 32  # photos
 
 # Gives the tiling for one photo, in place of a request's. Its `size` and `count` must stay.
 Retile = Callable[[Any, Photo, Framing | None], Tiler]
@@ -40,51 +44,29 @@ class Measured:
     framing: Framing | None = None  # of a `FramedEntry`
 
 
-@dataclass(frozen=True)
-class _Pass:
-    """The requests that share a backbone and a tiling, as one run of one graph."""
+@dataclass
+class _Step:
+    """One pass over one photo. Its outputs are cached, or its tiles are on order, cut or running."""
 
-    graph: Graph
-    tiling: Tiler
-    precision: Precision
-    int8_ranges: Tensors | None
-    engine_key: str
+    of: Pass
+    key: str | None  # in the cache
+    outputs: Outputs | None = None
+    clarity: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    order: "Order | None" = None
+    tiles: Any = None  # an array, or a tensor on the GPU
+    runs: list[Pending] = field(default_factory=list)
 
-    @classmethod
-    def serving(cls, requests: Sequence[FeatureRequest], runtime: Runtime) -> "_Pass":
-        first = requests[0]
-        readouts = tuple({request.readout.key: request.readout for request in requests}.values())
-        graph = replace(first.graph, readouts=readouts)
-        # int8 is checked for one set of ranges on one graph, and holds for no other.
-        all_ranges = {tensors_key(request.int8_ranges or {}) for request in requests}
-        has_ranges = first.int8_ranges and len(readouts) == len(all_ranges) == 1
-        coarsest = finest("int8" if has_ranges else "bf16", *(request.precision for request in requests))
-        precision = runtime.precisions(coarsest)[0]
-        integer, runner = precision == "int8", runtime.cluster or runtime
-        return cls(
-            graph=graph,
-            tiling=first.tiling,
-            precision=precision,
-            int8_ranges=first.int8_ranges if integer else None,
-            engine_key=key_of(
-                graph.key, runner.engine, runner.device, precision, integer and all_ranges.pop()
-            ),
-        )
-
-    @property
-    def cache_key(self) -> str:
-        return key_of(self.engine_key, self.tiling.model_dump())
+    def take(self, tiles: Tiles) -> None:
+        self.tiles, self.clarity = tiles, clarity(tiles)
 
 
 @dataclass
 class _Job:
-    """One photo on its way. Each pass over it is cached, waiting as tiles, or running."""
+    """One photo on its way."""
 
     header: Measured
-    keys: list[str | None] = field(default_factory=list)  # in the cache
-    steps: list[Outputs | Tiles] = field(default_factory=list)
-    clarities: list[np.ndarray] = field(default_factory=list)
-    runs: dict[int, list[Pending]] = field(default_factory=dict)  # by pass
+    steps: list[_Step] = field(default_factory=list)
+    load: int = 1  # what it counts for in the queue: its runs, or one if it needs none
 
 
 class Pipeline:
@@ -93,31 +75,30 @@ class Pipeline:
     def __init__(self, requests: Sequence[FeatureRequest], runtime: Runtime) -> None:
         self._runtime = runtime
         self._framer = Framer(runtime)
-        groups: dict[tuple[str, Tiler], list[FeatureRequest]] = {}
-        for request in requests:
-            groups.setdefault((request.graph.trunk_key, request.tiling), []).append(request)
-        self.passes = [_Pass.serving(group, runtime) for group in groups.values()]
-        self._places = []  # of each array of each request: its pass, and its output of that pass
-        for request in requests:
-            number = list(groups).index((request.graph.trunk_key, request.tiling))
-            keys = [
-                readout.key for readout in self.passes[number].graph.readouts for _ in range(readout.arrays)
-            ]
-            first = keys.index(request.readout.key)
-            self._places += [(number, first + array) for array in range(request.readout.arrays)]
+        self.passes, self._places = plan_passes(requests, runtime)
         self._engines: dict[str, Engine] = {}
 
     def run(self, photos: Iterable[Entry | Photo], retile: Retile | None = None) -> Iterator[Measured]:
         """A `FramedEntry` has its framing settled on the way."""
-        check_table_options()  # a mistyped --column is refused before the long work
-        return self._work(read_ahead(partial(self._from_photo, retile=retile), photos))
+        read = partial(self._from_photo, retile=retile)
+        if not self._runtime.cuts_on_device:
+            return self._work(read_ahead(read, photos))
+        from quadrat.vision.device_cutter import DeviceCutter  # imports torch
+
+        cut = partial(_cut_on_device, DeviceCutter(self._runtime.device))
+        batches = _batched(read_ahead(read, photos, ahead=_CUT_AT_ONCE), _CUT_AT_ONCE)
+        return self._work(chain.from_iterable(read_ahead(cut, batches, ahead=2)))
 
     def run_tiles(self, pictures: Iterable[Tiles], cached: bool = True) -> Iterator[Measured]:
         """The outputs for tiles that come from no one photo. They are cached by their pixels."""
 
         def job(tiles: Tiles) -> _Job:
             digest = tensors_key({"tiles": tiles}) if cached and self._runtime.cache else None
-            return self._job(Measured(None), self.passes, digest, lambda _: tiles)
+            steps = [self._step(one, digest) for one in self.passes]
+            for step in steps:
+                if step.outputs is None:
+                    step.take(tiles)
+            return _Job(Measured(None), steps)
 
         return self._work(read_ahead(job, pictures))
 
@@ -140,71 +121,95 @@ class Pipeline:
         """From each pass's outputs to an output for each request."""
         return [results[number][output] for number, output in self._places]
 
-    def _engine(self, step: _Pass) -> Engine:
-        if step.engine_key not in self._engines:
-            self._engines[step.engine_key] = self._runtime.start(step.graph, step.precision, step.int8_ranges)
-        return self._engines[step.engine_key]
-
     def _from_photo(self, source: Entry | Photo, retile: Retile | None) -> _Job:
         header = Measured(None)
         try:
             shot = self._framer.open(source)
-            photo, pixels, passes = shot.photo, cache(shot.pixels), self.passes
+            photo, passes = shot.photo, self.passes
             header = Measured(photo, framing=shot.framing)
             if retile:
-                passes = [replace(step, tiling=retile(step.tiling, photo, shot.framing)) for step in passes]
-            return self._job(
-                header, passes, photo.key, lambda tiler: tiler.tiles(pixels(tiler.reduction(photo.size)))
-            )
+                passes = [replace(one, tiling=retile(one.tiling, photo, shot.framing)) for one in passes]
+            steps, pixels = [self._step(one, photo.key) for one in passes], cache(shot.pixels)
+            for step in (step for step in steps if step.outputs is None):
+                tiler = step.of.tiling
+                if self._runtime.cuts_on_device:
+                    from quadrat.run.device_orders import order_for
+
+                    step.order = order_for(shot, tiler)
+                if not step.order:
+                    step.take(tiler.tiles(pixels(tiler.reduction(photo.size))))
+            return _Job(header, steps)
         except PhotoError as error:
             return _Job(replace(header, problem=str(error)))
 
-    def _job(
-        self, header: Measured, passes: list[_Pass], digest: str | None, tiles_of: Callable[[Tiler], Tiles]
-    ) -> _Job:
-        job = _Job(header)
-        for step in passes:
-            key = key_of(step.cache_key, digest) if digest and self._runtime.cache else None
-            job.keys.append(key)
-            if key and (outputs := recall_outputs(key)):
-                job.clarities.append(outputs.pop())
-                job.steps.append(outputs)
-            else:
-                tiles = tiles_of(step.tiling)
-                job.clarities.append(clarity(tiles))
-                job.steps.append(tiles)
-        return job
+    def _step(self, of: Pass, digest: str | None) -> _Step:
+        key = key_of(of.cache_key, digest) if digest and self._runtime.cache else None
+        if key and (arrays := recall_outputs(key)):
+            return _Step(of, key, outputs=arrays[:-1], clarity=arrays[-1])
+        return _Step(of, key)
 
     def _work(self, jobs: Iterable[_Job]) -> Iterator[Measured]:
+        """Waits for the oldest photo only while enough work is queued behind it to keep the engines busy."""
         running: deque[_Job] = deque()
+        queued = 0
         try:
             for job in jobs:
-                self._submit(job)
                 running.append(job)
-                while running and self._keep_engines_busy(list(running)[1:]):
+                self._submit(job)
+                queued += job.load
+                depth = max((engine.queue_depth for engine in self._engines.values()), default=0)
+                while running and queued - running[0].load >= depth:
+                    queued -= running[0].load
                     yield self._finish(running.popleft())
             while running:
                 yield self._finish(running.popleft())
         finally:
-            for future in (future for job in running for runs in job.runs.values() for future in runs):
-                future.cancel()
+            for run in (run for job in running for step in job.steps for run in step.runs):
+                run.cancel()
 
     def _submit(self, job: _Job) -> None:
-        for number, (step, tiles) in enumerate(zip(self.passes, job.steps, strict=False)):
-            if not isinstance(tiles, list):
-                runs = np.split(tiles, len(tiles) // step.graph.tiles)
-                job.runs[number] = [self._engine(step).submit(run) for run in runs]
+        for step in job.steps:
+            if step.outputs is None:
+                engine, per_run = self._engine(step.of), step.of.graph.tiles
+                starts = range(0, len(step.tiles), per_run)
+                step.runs = [engine.submit(step.tiles[start : start + per_run]) for start in starts]
+                step.tiles = None
+        job.load = max(1, sum(len(step.runs) for step in job.steps))
 
-    def _keep_engines_busy(self, jobs: list[_Job]) -> bool:
-        queued = sum(max(1, sum(map(len, job.runs.values()))) for job in jobs)
-        return queued >= max((engine.queue_depth for engine in self._engines.values()), default=0)
+    def _engine(self, of: Pass) -> Engine:
+        if of.engine_key not in self._engines:
+            self._engines[of.engine_key] = self._runtime.start(of.graph, of.precision, of.int8_ranges)
+        return self._engines[of.engine_key]
 
     def _finish(self, job: _Job) -> Measured:
         if job.header.problem:
             return job.header
-        for number, runs in job.runs.items():
-            outputs = [np.concatenate(parts) for parts in zip(*(run.result() for run in runs), strict=True)]
-            job.steps[number] = outputs
-            if key := job.keys[number]:
-                remember_outputs(key, [*outputs, job.clarities[number]])
-        return replace(job.header, outputs=self.by_request(job.steps), clarity=job.clarities[0])
+        for step in job.steps:
+            if step.outputs is None:
+                results = [run.result() for run in step.runs]
+                step.outputs = [np.concatenate(parts) for parts in zip(*results, strict=True)]
+                if step.key:
+                    remember_outputs(step.key, [*step.outputs, step.clarity])
+        outputs = self.by_request([step.outputs for step in job.steps])
+        return replace(job.header, outputs=outputs, clarity=job.steps[0].clarity)
+
+
+def _cut_on_device(cutter: "DeviceCutter", jobs: list[_Job]) -> list[_Job]:
+    """Fill the orders of these photos. One that the device cannot take goes to the ordinary reader."""
+    ordered = [(job, step, step.order) for job in jobs for step in job.steps if step.order]
+    for (job, step, _), cut in zip(ordered, cutter.cut([order for _, _, order in ordered]), strict=True):
+        step.order, photo, tiler = None, job.header.photo, step.of.tiling
+        assert photo
+        try:
+            if cut:
+                step.tiles, step.clarity = cut
+            else:
+                step.take(tiler.tiles(photo.pixels(tiler.reduction(photo.size))))
+        except PhotoError as error:
+            job.header, job.steps = replace(job.header, problem=str(error)), []
+    return jobs
+
+
+def _batched(jobs: Iterator[_Job], size: int) -> Iterator[list[_Job]]:
+    while batch := list(islice(jobs, size)):
+        yield batch

@@ -12,12 +12,12 @@ U = TypeVar("U")
 _READERS = min(os.cpu_count() or 1, 16)
 
 
-def read_ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`map` on threads, a bounded way ahead of the consumer."""
-    with ThreadPoolExecutor(_READERS) as pool:
+def read_ahead(work: Callable[[T], U], items: Iterable[T], ahead: int = _READERS) -> Iterator[U]:
+    """`map` on threads, at most `ahead` items ahead of the consumer."""
+    with ThreadPoolExecutor(min(ahead, _READERS)) as pool:
         started: deque[Future[U]] = deque()
         for item in items:
             started.append(pool.submit(work, item))
-            if len(started) > _READERS:
+            if len(started) > ahead:
                 yield started.popleft().result()
         yield from (future.result() for future in started)

@@ -14,7 +14,7 @@ import numpy as np
 from safetensors.numpy import load
 
 from quadrat.errors import QuadratError
-from quadrat.io.files import atomic, cache_root
+from quadrat.io.files import cache_root
 from quadrat.io.model_folder import Tensors, as_safetensors
 from quadrat.vision.engines.base import Outputs
 
@@ -27,7 +27,7 @@ _dice = random.SystemRandom()
 
 
 def _path(key: str, section: str) -> Path:
-    return cache_root() / section / key[:2] / key
+    return cache_root().joinpath(section, key[:2], key)
 
 
 def _checksum(key: str, body: bytes) -> bytes:
@@ -36,9 +36,10 @@ def _checksum(key: str, body: bytes) -> bytes:
 
 def recall(key: str, section: str = "features") -> Tensors | None:
     """None for an entry that is absent or damaged."""
-    with suppress(OSError), _path(key, section).open("rb") as file:
+    path = _path(key, section)
+    with suppress(OSError), path.open("rb") as file:
         if file.read(4) == _checksum(key, body := file.read()):
-            mark_used(_path(key, section))
+            mark_used(path)
             return load(body)
     return None
 
@@ -46,8 +47,9 @@ def recall(key: str, section: str = "features") -> Tensors | None:
 def remember(key: str, arrays: Tensors, section: str = "features") -> None:
     body = as_safetensors(arrays)
     # A full or read-only cache costs time on the next run, never this run's results.
-    with suppress(OSError), atomic(_path(key, section), durable=False) as scratch:
-        scratch.write_bytes(_checksum(key, body) + body)
+    with suppress(OSError):
+        (path := _path(key, section)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(_checksum(key, body) + body)  # in place: half an entry fails its checksum
     # By chance, so that runs need share no count of what they wrote.
     if _dice.random() * _SLACK * size_limit() < len(body):
         trim()

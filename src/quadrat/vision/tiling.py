@@ -1,7 +1,10 @@
 """The one tiler: which parts of a photo a network sees, and at what size."""
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -19,6 +22,7 @@ FLIP_AXES = {"none": (), "horizontal": (1, 3), "vertical": (0, 2), "both": (0, 1
 SHAPE_TOLERANCE = 1.2  # how far a photo's shape may be stretched to the one that a model learned
 _NEAR_ENOUGH = 0.05
 _SHARPNESS_MARGIN = 1.4  # decoded pixels per tile pixel, so that the last resize sets the sharpness
+_RAMP = np.linspace(1, -1, 8)
 
 
 def grid(region: Box, rows: int, columns: int) -> list[Box]:
@@ -29,7 +33,33 @@ def grid(region: Box, rows: int, columns: int) -> list[Box]:
 
 
 def cut(image: Image.Image, boxes: Sequence[Box], size: int) -> Tiles:
-    return np.stack([np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, box)) for box in boxes])
+    """A box whose sides are swapped, such as its left and its right, gives a mirrored tile."""
+    tiles = np.empty((len(boxes), size, size, 3), np.uint8)
+    for tile, (left, top, right, bottom) in zip(tiles, boxes, strict=True):
+        box = min(left, right), min(top, bottom), max(left, right), max(top, bottom)
+        resized = image.resize((size, size), Image.Resampling.BICUBIC, box)
+        if left > right:
+            resized = resized.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        if top > bottom:
+            resized = resized.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+        tile[:] = np.asarray(resized)
+    return tiles
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a picture's tiles lie. The processor and a GPU both cut by this."""
+
+    size: tuple[int, int]  # of the turned picture
+    boxes: Sequence[Box]  # in the turned picture, as for `cut`
+    turns: int = 0  # quarter turns anticlockwise
+
+    @property
+    def overhang(self) -> tuple[int, int]:
+        """The pixels by which the boxes pass the right edge and the bottom."""
+        right = max(max(box[0], box[2]) for box in self.boxes)
+        bottom = max(max(box[1], box[3]) for box in self.boxes)
+        return max(0, math.ceil(right) - self.size[0]), max(0, math.ceil(bottom) - self.size[1])
 
 
 def shape_of(size: tuple[int, int]) -> float:
@@ -66,12 +96,31 @@ class Tiler(Protocol):
     def model_dump(self) -> dict[str, Any]: ...
 
 
-class Tiling(Strict):
+class BoxTiler(Strict, ABC):
+    """A tiler whose tiles are plain boxes, so that a GPU can cut them too."""
+
+    size: int  # of a tile, in pixels
+
+    @abstractmethod
+    def layout(self, size: tuple[int, int], preview: Callable[[], Image.Image]) -> Layout:
+        """For a picture of this size. `preview` gives the picture at any scale."""
+
+    def tiles(self, image: Image.Image) -> Tiles:
+        layout = self.layout(image.size, lambda: image)
+        turned = image.rotate(90 * layout.turns, expand=True) if layout.turns else image
+        right, bottom = layout.overhang
+        if right or bottom:  # a frame smaller than a tile is mirrored to fill it
+            turned = Image.fromarray(
+                np.pad(np.asarray(turned), [(0, bottom), (0, right), (0, 0)], "symmetric")
+            )
+        return cut(turned, layout.boxes, self.size)
+
+
+class Tiling(BoxTiler):
     """A grid of square tiles over a photo that lies on its long side."""
 
     rows: int
     columns: int
-    size: int  # of a tile, in pixels
     shape: float  # of the photos that the model learned from
     crop_bottom: float = 0.0
     flip: Flip = "none"
@@ -117,30 +166,22 @@ class Tiling(Strict):
 
     def turns(self, image: Image.Image) -> int:
         """The quarter turns anticlockwise that lay a photo on its long side."""
+        is_tall = image.height > image.width
         if not self.any_way_up:
-            return int(image.height > image.width)
-        allowed = (
-            range(4)
-            if shape_of(image.size) < 1 + _NEAR_ENOUGH
-            else (1, 3)
-            if image.height > image.width
-            else (0, 2)
-        )
+            return int(is_tall)
+        # Of the turns that do, the one that puts the brighter end on the left.
         light = np.asarray(
             image.getchannel("G").convert("F").resize((8, 8), Image.Resampling.BOX), np.float64
         )
-        return max(allowed, key=lambda turns: np.rot90(light, turns).sum(axis=0) @ np.linspace(1, -1, 8))
+        leftward, upward = light.sum(axis=0) @ _RAMP, light.sum(axis=1) @ _RAMP
+        scores = (leftward, upward, -leftward, -upward)
+        is_square = shape_of(image.size) < 1 + _NEAR_ENOUGH
+        return max(range(4) if is_square else range(is_tall, 4, 2), key=scores.__getitem__)
 
-    def tiles(self, image: Image.Image) -> Tiles:
-        image = image.rotate(90 * self.turns(image), expand=True)
-        boxes, (width, height) = self.boxes(image.size), image.size
-        short = max(0, math.ceil(boxes[-1][2]) - width), max(0, math.ceil(boxes[-1][3]) - height)
-        if any(short):  # a frame smaller than a tile is mirrored to fill it
-            image = Image.fromarray(
-                np.pad(np.asarray(image), [(0, short[1]), (0, short[0]), (0, 0)], "symmetric")
-            )
-        runs = np.split(cut(image, boxes, self.size), len(boxes) // self.count)
-        return self.opposing(np.concatenate([self.flipped(run, self.flip) for run in runs]))
+    def layout(self, size: tuple[int, int], preview: Callable[[], Image.Image]) -> Layout:
+        turns = self.turns(preview()) if self.any_way_up else int(size[1] > size[0])
+        turned = (size[1], size[0]) if turns % 2 else size
+        return Layout(turned, _arranged_boxes(self, turned), turns)
 
     @property
     def upright(self) -> int:
@@ -153,7 +194,22 @@ class Tiling(Strict):
         tiles[later] = tiles[later, ::-1, ::-1]
         return tiles
 
-    def flipped(self, tiles: Tiles, flip: Flip) -> Tiles:
+    def flipped(self, tiles: NDArray[Any], flip: Flip) -> NDArray[Any]:
         """The tiles that the flipped photo would give."""
         laid_out = tiles.reshape(self.rows, self.columns, *tiles.shape[1:])
         return np.ascontiguousarray(np.flip(laid_out, FLIP_AXES[flip])).reshape(tiles.shape)
+
+
+@lru_cache(maxsize=64)
+def _arranged_boxes(tiling: Tiling, size: tuple[int, int]) -> list[Box]:
+    """The boxes in the order, and the way up, that the network takes their tiles in."""
+    # A box's corners make a tile of 2×2 points, which is flipped and turned as any other tile.
+    corners = np.array(
+        [
+            [[(left, top), (right, top)], [(left, bottom), (right, bottom)]]
+            for left, top, right, bottom in tiling.boxes(size)
+        ]
+    )
+    runs = np.split(corners, len(corners) // tiling.count)
+    arranged = tiling.opposing(np.concatenate([tiling.flipped(run, tiling.flip) for run in runs]))
+    return [(*tile[0][0], *tile[1][1]) for tile in arranged.tolist()]

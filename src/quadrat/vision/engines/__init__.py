@@ -86,6 +86,11 @@ class Runtime:
             check_device(device)
         return cls(device, engine, next((p for p in PRECISIONS if p == precision), PRECISIONS[0]), cache)
 
+    @property
+    def cuts_on_device(self) -> bool:
+        """Whether tiles are cut where the network runs, which spares the processor most of its work."""
+        return self.device.startswith("cuda") and not self.cluster
+
     def precisions(self, coarsest: Precision = PRECISIONS[0]) -> list[Precision]:
         """Those that this device is quick at and that both model and user allow, fastest first."""
         if self.cluster:

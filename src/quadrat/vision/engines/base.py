@@ -23,4 +23,5 @@ class Engine(Protocol):
     def queue_depth(self) -> int:
         """How many runs must be in its queue to keep it busy."""
 
-    def submit(self, tiles: Tiles) -> Pending: ...
+    def submit(self, tiles: Tiles) -> Pending:
+        """Queue one run of the graph. The PyTorch engine also takes a tensor that is on its device."""

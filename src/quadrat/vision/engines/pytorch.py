@@ -1,11 +1,8 @@
 """The GPU engine: PyTorch in bf16, on batches of whichever photos are waiting."""
 
-import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from importlib.util import find_spec
 from threading import Lock
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,13 +10,11 @@ from torch import Tensor
 
 from quadrat.errors import QuadratError
 from quadrat.io.recipes import Precision
-from quadrat.messages import log
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import Graph
 from quadrat.vision.tiling import Tiles
 
 _PIXELS_PER_BATCH, _MOST_RUNS = 8_000_000, 64
-_WORTH_COMPILING = 120  # seconds
 
 
 def check_device(device: str) -> None:
@@ -51,36 +46,27 @@ class TorchEngine:
                 if isinstance(layer, torch.nn.Linear) and ".block." in name:
                     layer.bfloat16()
         self._network.to(self._device)
-        self._compiled: Any = None
-        self._compiles = self._on_card and bool(find_spec("triton"))
-        self._busy = 0.0  # seconds
         self._taking, self._launching = Lock(), Lock()
         self._batch = 2 if self._device.type == "cpu" else self._fitting(graph)
         self.queue_depth = 3 * self._batch
-        self._waiting: deque[tuple[Tiles, Future[Outputs]]] = deque()
+        self._waiting: deque[tuple[Tiles | Tensor, Future[Outputs]]] = deque()
         self._workers = ThreadPoolExecutor(2 if self._on_card else 1)
 
     def _fitting(self, graph: Graph) -> int:
-        """The runs that keep a card busy, or that fill half of its free memory by a trial of one."""
-        enough = max(1, min(_MOST_RUNS, _PIXELS_PER_BATCH // (graph.tiles * graph.size**2)))
-        if not self._on_card:
-            return min(enough, _MOST_RUNS // 8)
-        torch.cuda.reset_peak_memory_stats(self._device)
-        before = torch.cuda.memory_allocated(self._device)
-        self._batch = enough
-        self._infer([np.zeros(graph.input_shape, np.uint8)])
-        each = max(1, torch.cuda.max_memory_allocated(self._device) - before)
-        return max(1, min(enough, torch.cuda.mem_get_info(self._device)[0] // (2 * each)))
+        """The runs that keep a card busy, as a power of two. A batch that does not fit is halved later."""
+        most = _MOST_RUNS if self._on_card else _MOST_RUNS // 8
+        enough = max(1, min(most, _PIXELS_PER_BATCH // (graph.tiles * graph.size**2)))
+        return 1 << (enough.bit_length() - 1)
 
-    def submit(self, tiles: Tiles) -> Future[Outputs]:
+    def submit(self, tiles: Tiles | Tensor) -> Future[Outputs]:
         future: Future[Outputs] = Future()
         self._waiting.append((tiles, future))
         self._workers.submit(self._run_waiting)
         return future
 
-    def _next_batch(self) -> list[tuple[Tiles, Future[Outputs]]]:
+    def _next_batch(self) -> list[tuple[Tiles | Tensor, Future[Outputs]]]:
         """Waiting tiles of one shape."""
-        taken: list[tuple[Tiles, Future[Outputs]]] = []
+        taken: list[tuple[Tiles | Tensor, Future[Outputs]]] = []
         while self._waiting and len(taken) < self._batch:
             if taken and self._waiting[0][0].shape != taken[0][0].shape:
                 break
@@ -100,45 +86,42 @@ class TorchEngine:
             for (_, future), outputs in zip(jobs, results, strict=True):
                 future.set_result(outputs)
 
-    def _infer(self, photos: list[Tiles]) -> list[Outputs]:
-        batch = torch.empty((len(photos), *photos[0].shape), dtype=torch.uint8, pin_memory=self._on_card)
-        np.stack(photos, out=batch.numpy())
-        started = time.monotonic()
+    def _infer(self, runs: list[Tiles | Tensor]) -> list[Outputs]:
         try:
-            outputs = self._fetched(batch)
+            outputs = [output.numpy() for output in self._forward(runs)]
         except torch.OutOfMemoryError:
-            if len(photos) == 1:
+            if len(runs) == 1:
                 raise QuadratError(
                     f"One photo does not fit the memory of {self._device}. Try --device cpu."
                 ) from None
         else:
-            if len(photos) == self._batch:  # with smaller batches, decoding sets the pace
-                self._busy += time.monotonic() - started
-            return [[output[row].numpy().copy() for output in outputs] for row in range(len(photos))]
-        self._batch = half = len(photos) // 2
-        return self._infer(photos[:half]) + self._infer(photos[half:])
+            return [[output[row].copy() for output in outputs] for row in range(len(runs))]
+        self._batch = half = 1 << ((len(runs) - 1).bit_length() - 1)
+        return self._infer(runs[:half]) + self._infer(runs[half:])
 
-    def _fetched(self, batch: Tensor) -> list[Tensor]:
+    def _forward(self, runs: list[Tiles | Tensor]) -> list[Tensor]:
+        if self._on_card:  # a card plans its kernels anew for each shape, so it gets only powers of two
+            runs = runs + runs[:1] * ((1 << (len(runs) - 1).bit_length()) - len(runs))
+        batch = self._stacked(runs)
         with (
             self._launching,
             torch.no_grad(),
             torch.autocast(self._device.type, torch.bfloat16, self._in_bf16),
         ):
-            outputs = self._forward(batch.to(self._device, non_blocking=self._on_card))
-            outputs = [own.float() if own.dtype == torch.bfloat16 else own for own in outputs]
-            outputs = [own.to("cpu", non_blocking=self._on_card) for own in outputs]
+            outputs = self._network(batch.to(self._device, non_blocking=self._on_card))
+            outputs = [output.float() if output.dtype == torch.bfloat16 else output for output in outputs]
+            outputs = [output.to("cpu", non_blocking=self._on_card) for output in outputs]
             copied = torch.cuda.current_stream(self._device).record_event() if self._on_card else None
         if copied is not None:
             copied.synchronize()
         return outputs
 
-    def _forward(self, batch: Tensor) -> list[Tensor]:
-        """Full batches are compiled, once they have taken longer than compiling does."""
-        if self._compiles and self._busy > _WORTH_COMPILING and len(batch) == self._batch:
-            try:
-                self._compiled = self._compiled or torch.compile(self._network, dynamic=False)
-                return list(self._compiled(batch))
-            except Exception as error:  # it needs a C compiler, and fails in many ways
-                log.debug("Going on without compiling: %s", error)
-                self._compiles = False
-        return list(self._network(batch))
+    def _stacked(self, runs: list[Tiles | Tensor]) -> Tensor:
+        if any(isinstance(run, Tensor) for run in runs):  # cut on the device
+            tensors = [
+                run if isinstance(run, Tensor) else torch.tensor(run, device=self._device) for run in runs
+            ]
+            return torch.stack(tensors)
+        batch = torch.empty((len(runs), *runs[0].shape), dtype=torch.uint8, pin_memory=self._on_card)
+        np.stack(runs, out=batch.numpy())
+        return batch
