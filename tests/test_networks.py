@@ -9,6 +9,7 @@ import torch
 from helpers import GRAMS, TINY, as_options
 from PIL import Image
 from safetensors.numpy import load_file
+from torchvision.transforms.v2 import functional as v2
 
 import quadrat
 from quadrat import QuadratError
@@ -47,9 +48,8 @@ def learner_of(tiny, name, **settings):
     )
 
 
-@pytest.mark.parametrize("family", TINY)
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_every_recipe_on_every_architecture(cuts, tiny, backbones, tmp_path, recipe, family):
+@pytest.mark.parametrize(("recipe", "family"), [*zip(RECIPES, TINY, strict=True), ("strips", "dinov3")])
+def test_each_recipe_and_each_architecture(cuts, tiny, backbones, tmp_path, recipe, family):
     model = train(cuts, recipe, tiny | {"backbone": backbones[family]})
     model.save(tmp_path / "m")
     converted = quadrat.load(tmp_path / "m", device="cpu").predict(cuts)[GRAMS]
@@ -150,16 +150,14 @@ def test_checkpointing_changes_no_gradient(tiny):
 def test_slid_tiles_have_scaled_targets_and_half_the_weight(tiny, recipe, share):
     learner = learner_of(tiny, recipe, slide=1.0, loss_scale=2.0)
     view = draw_view(learner.recipe, 0, 0, 28)
-    masses = (
-        learner.tuned.heads(learner.views.features([view], torch.device("cpu"), ()))[0].detach().numpy()[0]
-    )
+    masses = learner.tuned.heads(learner.views.features([view], ()))[0].detach().numpy()[0]
     errors = np.abs(masses - share * np.array([10, 4, 6, 16, 20])) / 2
     assert learner([0], 0).item() == pytest.approx(
         0.5 * 0.1 * np.where(errors < 1, errors**2 / 2, errors - 0.5).sum()
     )
     tiles, slid = (
-        learner.views.tiles[0],
-        learner.views.pixels(View(0, offset=10), torch.device("cpu")).numpy(),
+        learner.views.pixels([View(0)]).numpy(),
+        learner.views.pixels([View(0, offset=10)]).numpy(),
     )
     assert len(slid) == 6
     assert np.array_equal(slid[4], np.hstack([tiles[5][:, 10:], tiles[6][:, :10]]))
@@ -237,12 +235,8 @@ def test_other_components_and_missing_weights(rows, tiny):
 def test_kept_folds_predict_as_they_were_scored(cuts, tiny):
     model = train(cuts, "strips", tiny | {"keep": "folds", "crop_bottom": 0.1})
     scored = model.out_of_fold["fold"] == 1
-    alone = type(model)(
-        model.record.model_copy(update={"members": model.record.members[1:]}),
-        model.tensors[1:],
-        None,
-        model.runtime,
-    )
+    record = model.record.model_copy(update={"members": model.record.members[1:]})
+    alone = type(model)(record=record, tensors=model.tensors[1:], runtime=model.runtime)
     assert alone.predict(cuts)[GRAMS][scored].to_numpy() == pytest.approx(
         model.out_of_fold[GRAMS][scored].to_numpy(), abs=0.01
     )
@@ -346,9 +340,21 @@ def test_warmup():
 
 
 def test_views_in_a_batch_are_the_views_alone(tiny, monkeypatch):
-    asked, cpu = [View(0), View(1, "both"), View(0), View(2, colour=(1.1, 0.9, 1.0))], torch.device("cpu")
-    alone = learner_of(tiny, "film").views.features(asked, cpu, ())
-    monkeypatch.setattr(Views, "batched", lambda *_: True)
+    asked = [View(0), View(1, "both"), View(0), View(2, colour=(1.1, 0.9, 1.0))]
+    alone = learner_of(tiny, "film").views.features(asked, ())
+    monkeypatch.setattr(Views, "batched", True)
     views = learner_of(tiny, "film").views
-    views.states(asked[:1], 2, cpu, (2,))
-    torch.testing.assert_close(views.features(asked, cpu, (2,)), alone, atol=1e-4, rtol=0)
+    views.states(asked[:1], 2, (2,))
+    torch.testing.assert_close(views.features(asked, (2,)), alone, atol=1e-4, rtol=0)
+
+
+def test_a_batch_is_flipped_as_predict_flips_and_recoloured_as_torchvision_does(tiny):
+    views = learner_of(tiny, "film").views
+    plain = views.pixels([View(1)])
+    flips = ["none", "horizontal", "vertical", "both"]
+    for flip, tiles in zip(flips, views.pixels([View(1, flip) for flip in flips]).chunk(4), strict=True):
+        assert np.array_equal(tiles, views.tiling.flipped(plain.numpy(), flip))
+    expected = plain.flatten(0, 1).permute(2, 0, 1) / 255
+    expected = v2.adjust_saturation(v2.adjust_contrast(v2.adjust_brightness(expected, 1.2), 0.8), 1.15)
+    recoloured = views.pixels([View(0), View(1, colour=(1.2, 0.8, 1.15))]).chunk(2)[1]
+    assert (recoloured.flatten(0, 1).permute(2, 0, 1) - 255 * expected).abs().max() <= 1

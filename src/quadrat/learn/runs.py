@@ -30,7 +30,7 @@ def check_processes(devices: int, nodes: int, device: str) -> None:
         raise QuadratError(f"devices = {devices}, but there are {count(torch.cuda.device_count(), 'GPU')}.")
 
 
-def own_device(plan: Plan) -> torch.device:
+def process_device(plan: Plan) -> torch.device:
     """Under torchrun or Slurm, each process keeps to its own card."""
     if plan.device == "cuda" and launched_processes() > 1:
         return torch.device("cuda", launched_rank() % plan.devices)

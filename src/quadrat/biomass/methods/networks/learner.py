@@ -16,7 +16,7 @@ from quadrat.biomass.methods.networks.views import View, Views, draw_view
 from quadrat.biomass.metrics import column_means
 from quadrat.biomass.recipe import NetworkRecipe
 from quadrat.learn.schedule import Schedule
-from quadrat.learn.trainer import Learner
+from quadrat.learn.trainer import Learner, upload
 
 # On a CPU, plain attention trains a quarter faster than the fused kind, but its memory is quadratic.
 _LARGEST_UNFUSED_TILE = 336
@@ -50,7 +50,9 @@ class MassLearner(Learner):
         self.keep = tuple(
             {self.top - self.schedule.thawed(epoch) for epoch in range(self.schedule.total_epochs)}
         )
-        self.attentions: list[Any] = [m for m in self.tuned.modules() if getattr(m, "fused_attn", False)]
+        self.attentions: list[Any] = [
+            layer for layer in self.tuned.modules() if getattr(layer, "fused_attn", False)
+        ]
         self.train()
 
     def train(self, mode: bool = True) -> "MassLearner":
@@ -62,20 +64,21 @@ class MassLearner(Learner):
         backbone = [*self.tuned.layers.parameters(), *self.tuned.norm.parameters()]
         return {
             "head": list(self.tuned.heads.parameters()),
-            "backbone": [p for p in backbone if p.requires_grad],
+            "backbone": [parameter for parameter in backbone if parameter.requires_grad],
         }
 
     def _outputs(self, views: Sequence[View], thawed: int) -> tuple[Tensor, dict[str, Tensor]]:
         """Of views with the same number of tiles."""
         device, depth = self.tuned.heads.typical.device, self.top - thawed
+        self.views.move_to(device)
         if thawed:
-            states = self.views.states(views, depth, device, self.keep)
+            states = self.views.states(views, depth, self.keep)
             short_on_cpu = device.type == "cpu" and self.views.tiling.size <= _LARGEST_UNFUSED_TILE
             for attention in self.attentions:
                 attention.fused_attn = not short_on_cpu
             features = self.tuned.pooled(states, depth).unflatten(0, (len(views), -1))
         else:
-            features = self.views.features(views, device, self.keep)
+            features = self.views.features(views, self.keep)
         return self.tuned.heads(features)
 
     def forward(self, samples: Sequence[int], epoch: int) -> Tensor:
@@ -84,12 +87,23 @@ class MassLearner(Learner):
 
     def validation_loss(self, samples: Sequence[int], epoch: int) -> float:
         thawed = self.schedule.thawed(epoch)
-        return sum(float(self._loss([View(photo)], thawed)) for photo in samples) / len(samples)
+        losses = [self._loss([View(photo) for photo in batch], thawed) for batch in self._batches(samples)]
+        return float(torch.stack(losses).sum()) / len(samples)
 
-    def estimates(self, photo: int) -> Masses:
-        """As the saved model would give them, test-time flips included."""
-        views = [View(photo, flip) for flip in self.recipe.test_flips]
-        return self._outputs(views, self.schedule.layers)[0].mean(0).cpu().double().numpy()
+    def estimates(self, photos: Sequence[int]) -> Masses:
+        """A row for each photo, as the saved model would give it, test-time flips included."""
+        rows = [self.tuned.heads.typical.new_empty((0, len(self.targets.names)))]
+        for batch in self._batches(photos):
+            by_flip = [
+                self._outputs([View(photo, flip) for photo in batch], self.schedule.layers)[0]
+                for flip in self.recipe.test_flips
+            ]
+            rows.append(torch.stack(by_flip).mean(0))
+        return torch.cat(rows).cpu().double().numpy()
+
+    def _batches(self, photos: Sequence[int]) -> list[Sequence[int]]:
+        size = self.recipe.batch_size
+        return [photos[start : start + size] for start in range(0, len(photos), size)]
 
     def _loss(self, views: Sequence[View], thawed: int) -> Tensor:
         """Summed over the views. Slid ones have fewer tiles, so they go through on their own."""
@@ -98,9 +112,9 @@ class MassLearner(Learner):
             if alike := [view for view in views if (view.offset is not None) == slid]:
                 masses, extras = self._outputs(alike, thawed)
                 photos = [view.photo for view in alike]
-                truth = self.masses[photos].to(masses.device)
+                truth = upload(self.masses[photos], masses.device)
                 share = (recipe.columns - 1) / recipe.columns if slid and recipe.fusion == "film-sum" else 1
-                weights = masses.new_tensor(recipe.loss_weights(self.targets))
+                weights = upload(recipe.loss_weights(self.targets), masses.device).float()
                 loss = (self._penalty(masses, truth * share, recipe.loss_scale) * weights).sum()
                 for name, output in extras.items():
                     loss = loss + recipe.auxiliary_weight * self._auxiliary_loss(name, output, photos)
@@ -109,9 +123,9 @@ class MassLearner(Learner):
 
     def _auxiliary_loss(self, name: str, output: Tensor, photos: list[int]) -> Tensor:
         if name == "height":
-            return self._penalty(output, self.heights[photos].to(output.device), 1).sum()
+            return self._penalty(output, upload(self.heights[photos], output.device), 1).sum()
         ratio = self.masses[photos, self.targets.names.index("dead")] / self.masses[photos, -1]
-        return self._penalty(output.sigmoid(), ratio.clamp(0, 1).to(output.device), 1).sum()
+        return self._penalty(output.sigmoid(), upload(ratio.clamp(0, 1), output.device), 1).sum()
 
     def _penalty(self, predicted: Tensor, truth: Tensor, scale: float) -> Tensor:
         """Per element; 0 where the truth is unknown."""

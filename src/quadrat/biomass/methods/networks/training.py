@@ -1,6 +1,5 @@
 """Fine-tuning over the folds. Each finished network is kept, so the same command goes on after a kill."""
 
-import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,19 +16,18 @@ from quadrat.biomass.methods.member import Fitted, Member, MemberRecord
 from quadrat.biomass.methods.networks.cost import check_training_fits, memory_needed
 from quadrat.biomass.methods.networks.learner import MassLearner, Truth
 from quadrat.biomass.methods.networks.member import NetworkMember
-from quadrat.biomass.methods.networks.views import Views, distinct_views
+from quadrat.biomass.methods.networks.views import Views
 from quadrat.biomass.recipe import NetworkRecipe
 from quadrat.errors import QuadratError
 from quadrat.io.files import atomic, checksum, key_of
 from quadrat.io.model_folder import Tensors, prefixed, save_tensors, under
-from quadrat.io.results import write
 from quadrat.learn.folds import Folds, Labels, assign_folds, usable_groups
-from quadrat.learn.launch import launched_rank
+from quadrat.learn.launch import launched_processes, launched_rank
 from quadrat.learn.memory import free_memory
-from quadrat.learn.runs import check_processes, own_device, run_folder, trains_in_bf16
+from quadrat.learn.runs import check_processes, process_device, run_folder, trains_in_bf16
 from quadrat.learn.trainer import CHECKPOINT, Plan, fit
 from quadrat.messages import count, duration, log, progress
-from quadrat.run.pipeline import read_ahead
+from quadrat.run.threads import read_ahead
 from quadrat.vision.backbone import Backbone
 from quadrat.vision.backbone_spec import BackboneSpec, resolve_backbone
 from quadrat.vision.engines import Runtime, finest
@@ -37,6 +35,7 @@ from quadrat.vision.graph import CACHE_VERSION
 from quadrat.vision.tiling import Tiling
 
 _RESULTS = ("result.safetensors", "history.csv")
+_WORTH_SAYING = 60  # seconds
 
 
 @dataclass(frozen=True)
@@ -96,18 +95,19 @@ def train_networks(cuts: Cuts, folds: Folds, recipe: NetworkRecipe, runtime: Run
         done = [_is_done(folder / str(number)) for number in range(len(jobs))]
         if not all(done):
             views = _load_views(cuts, spec, tiling, recipe, plan)
-            with _device_freed(views):
-                _announce(
-                    [job for job, had in zip(jobs, done, strict=True) if not had], views, truth, recipe, plan
-                )
+            bound = "up to " if recipe.patience else ""
+            epochs = count(plan.schedule.total_epochs, "epoch")
+            log.info("Training %s of %s%s.", count(done.count(False), "network"), bound, epochs)
             log.info("Each epoch's metrics go to %s.", folder / "*" / "metrics.csv")
         for number, job in enumerate(jobs):
-            own = folder / str(number)
+            job_folder, started = folder / str(number), time.monotonic()
             if views and not done[number]:
-                with _device_freed(views):
-                    result, history = _train(job, views, truth, recipe, plan, own)
+                with _training_on(views, plan):
+                    result, history = _train(job, views, truth, recipe, plan, job_folder)
+                _say_time_left(time.monotonic() - started, job, jobs[number + 1 :])
             else:
-                result, history = load_file(own / "result.safetensors"), pd.read_csv(own / "history.csv")
+                result = load_file(job_folder / "result.safetensors")
+                history = pd.read_csv(job_folder / "history.csv")
             held_out[job.split, job.scored] = result["held_out"]
             logs.append(pd.DataFrame({"network": job.label}, history.index).join(history))
             if job.kept:
@@ -134,7 +134,9 @@ def _jobs(folds: Folds, recipe: NetworkRecipe) -> Iterator[_Job]:
 
     for split, (name, assigned) in enumerate(folds.splits.items()):
         for fold in range(assigned.max() + 1):
-            label = f"{name}, " * (len(folds.splits) > 1) + f"fold {fold + 1} of {assigned.max() + 1}"
+            label = f"fold {fold + 1} of {assigned.max() + 1}"
+            if len(folds.splits) > 1:
+                label = f"{name}, {label}"
             yield job(label, split, assigned == fold, kept=recipe.keep == "folds" and split == 0)
     if recipe.keep == "refit":
         yield job("all cuts", 0, np.zeros(len(folds.groups), bool), kept=True)
@@ -150,8 +152,7 @@ def _set_aside(rows: Labels, groups: Labels, recipe: NetworkRecipe) -> tuple[lis
 
 
 @contextmanager
-def _device_freed(views: Views) -> Iterator[None]:
-    """Leave the card empty for the next network, which may train in another process."""
+def _training_on(views: Views, plan: Plan) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
@@ -159,52 +160,24 @@ def _device_freed(views: Views) -> Iterator[None]:
             "The device ran out of memory. Use --set checkpointing=true, "
             "or a smaller batch_size with a larger accumulate."
         ) from None
-    views.backbone.cpu()
-    gc.collect()  # a trainer and its module refer to each other
-    torch.cuda.empty_cache()
+    if plan.devices > 1 and launched_processes() == 1:  # the next network's processes need the card empty
+        views.move_to(torch.device("cpu"))
+        torch.cuda.empty_cache()
 
 
 def _load_views(cuts: Cuts, spec: BackboneSpec, tiling: Tiling, recipe: NetworkRecipe, plan: Plan) -> Views:
     decoded = read_ahead(lambda photo: tiling.tiles(photo.pixels(tiling.reduction(photo.size))), cuts.photos)
     tiles = list(progress(decoded, len(cuts.photos), "Reading photos"))
     spare = free_memory() / plan.devices
-    spare -= memory_needed(recipe, spec.architecture, plan.bf16) * (plan.device == "cpu")
+    if plan.device == "cpu":
+        spare -= memory_needed(recipe, spec.architecture, plan.bf16)
     return Views(tiles, tiling, Backbone(spec, tiling.size), recipe.pooling, budget=int(max(spare, 0) / 2))
 
 
-def _announce(jobs: Sequence[_Job], views: Views, truth: Truth, recipe: NetworkRecipe, plan: Plan) -> None:
-    """Time a few trial steps, and say how long the run should take."""
-    device, schedule = own_device(plan), plan.schedule
-    learner = MassLearner(views, truth, jobs[0].samples, recipe).to(device)
-    optimiser = torch.optim.AdamW(learner.parameters(), fused=True)
-    batches = np.resize(jobs[0].samples, (2, recipe.batch_size)).tolist()
-
-    def seconds_per_photo(batch: list[int], epoch: int) -> float:
-        started = time.perf_counter()
-        with torch.autocast(device.type, torch.bfloat16, plan.bf16):
-            loss = learner(batch, epoch)
-        loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        loss.item()  # waits for a GPU
-        return (time.perf_counter() - started) / len(batch)
-
-    first, last = 0, schedule.total_epochs - 1
-    seconds_per_photo(batches[0], last)  # warms up
-    fresh, frozen = (seconds_per_photo(batches[1], first) for _ in range(2))
-    _, thawed = (seconds_per_photo(batches[0], last) for _ in range(2))
-    steps = (frozen * schedule.frozen_epochs + thawed * schedule.epochs) * sum(
-        len(job.samples) for job in jobs
-    )
-    # The frozen layers see each view once: all of them at first, and later those that never train.
-    early, overall = (distinct_views(recipe, n) for n in (schedule.frozen_epochs, schedule.total_epochs))
-    passes = early + (overall - early) * (1 - schedule.layers / learner.top)
-    once = max(fresh - frozen, 0) * passes * len(views.tiles)
-    bound = "at most" if recipe.patience else "about"
-    expected = duration((steps + once) / (plan.devices * plan.nodes if plan.device != "cpu" else plan.nodes))
-    log.info(
-        "Training %s of %s: %s %s.", count(len(jobs), "network"), count(last + 1, "epoch"), bound, expected
-    )
+def _say_time_left(seconds: float, finished: _Job, later: Sequence[_Job]) -> None:
+    left = seconds * sum(len(job.samples) for job in later) / len(finished.samples)
+    if left > _WORTH_SAYING:
+        log.info("Finished %s. The rest should take about %s.", finished.label, duration(left))
 
 
 def _train(
@@ -213,17 +186,15 @@ def _train(
     torch.manual_seed(recipe.seed)
     learner = MassLearner(views, truth, job.samples, recipe)
     history = fit(learner, job.samples, job.validation, plan, folder, job.label)
-    device = own_device(plan)
+    device = process_device(plan)
     learner.to(device).eval()
     with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, plan.bf16):
-        held_out = np.array([learner.estimates(photo) for photo in job.scored]).reshape(
-            -1, len(truth.targets.names)
-        )
+        held_out = learner.estimates(job.scored)
     result = {"held_out": held_out} | prefixed(
         "network", learner.tuned.changes(views.backbone) if job.kept else {}
     )
     if not launched_rank():
-        write(history, folder / "history.csv")
+        history.to_csv(folder / "history.csv", index=False)
         with atomic(folder / "result.safetensors") as scratch:
             save_tensors(result, scratch)
         with atomic(folder / "sha256") as scratch:
