@@ -45,7 +45,8 @@ def measure(
         _maps_for_report(model, options) as scratch,
     ):
         _check_outputs(entries, options)
-        outcome = model.measure_entries(entries, replace(options, maps=scratch) if scratch else options)
+        wanted = replace(options, maps=scratch, overwrite=True) if scratch else options
+        outcome = model.measure_entries(entries, wanted)
         outcome = _naming_model(outcome, model.label, options.format not in task.fixed_formats)
         if options.report:
             _write_report(model, outcome, options, Path(options.report))
@@ -74,6 +75,7 @@ def _check_outputs(entries: list[Entry], options: PredictOptions) -> None:
         return
     check_output(output := Path(options.output))
     inputs = [options.polygons, options.checklist, options.occurrences, options.points]
+    inputs += [entry.path for entry in entries]
     inputs += {entry.listing.name for entry in entries if entry.listing}
     for file in (output, *(_beside(output, part) for part in _COMPANIONS.get(options.format or "", ()))):
         check_replaceable(file, options.overwrite, inputs)

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from quadrat.io.model_folder import Tensors
 from quadrat.messages import progress
+from quadrat.vision.quantise_convolutions import measure_convolution_ranges, quantise_convolutions
 from quadrat.vision.tiling import Tiles
 
 _PHOTOS_FOR_BIAS = 12
@@ -73,6 +74,7 @@ class _IntegerConvolution(_IntegerLinear):
 
 def quantise(network: nn.Module, int8_ranges: Tensors, as_convolutions: bool = False) -> None:
     """Swap the layers that have ranges for integer ones, in place."""
+    quantise_convolutions(network, int8_ranges)
     for name in [name for name, _ in network.named_modules() if f"{name}/low" in int8_ranges]:
         low, span, correction = (
             torch.tensor(int8_ranges[f"{name}/{part}"], dtype=torch.float32)
@@ -141,6 +143,8 @@ def measure_ranges(build: Callable[[], nn.Module], photos: Sequence[Tiles]) -> T
 
     network = build()
     layers = _layers(network)
+    if not layers:  # no transformer
+        return measure_convolution_ranges(build, photos)
     for name, layer in layers.items():
         layer.register_forward_hook(partial(observe, name))
     for tiles in progress(photos, len(photos), "Preparing int8"):
