@@ -31,7 +31,7 @@ class Shot:
         self.whole = whole
         self.outline: Outline | None = None
         self.framing: Framing | None = None
-        self._decoded: dict[int, Image.Image] = {}
+        self.decoded: dict[int, Image.Image] = {}  # the whole photo, by reduction
 
     @property
     def photo(self) -> Photo:
@@ -43,15 +43,15 @@ class Shot:
     def pixels(self, reduction: int = 1) -> Image.Image:
         """Of `photo`."""
         if not self.outline:
-            return self._whole_pixels(reduction)
-        image = self._whole_pixels(min(reduction, self._usual_reduction))
+            return self.whole_pixels(reduction)
+        image = self.whole_pixels(min(reduction, self._usual_reduction))
         if reduction > self._usual_reduction:
             image = image.reduce(reduction // self._usual_reduction)
         return self.outline.straightened(image, max(image.size) / max(self.whole.size))
 
     def overview(self) -> Image.Image:
         """The whole photo, for the frame finder."""
-        return self._whole_pixels(self._usual_reduction)
+        return self.whole_pixels(self._usual_reduction)
 
     @property
     def _usual_reduction(self) -> int:
@@ -59,10 +59,10 @@ class Shot:
         megapixels = self.whole.size[0] * self.whole.size[1] / 1e6
         return 1 if megapixels < 1.95 else 2 if megapixels < 30 else 4
 
-    def _whole_pixels(self, reduction: int) -> Image.Image:
-        if reduction not in self._decoded:
-            self._decoded[reduction] = self.whole.pixels(reduction)
-        return self._decoded[reduction]
+    def whole_pixels(self, reduction: int) -> Image.Image:
+        if reduction not in self.decoded:
+            self.decoded[reduction] = self.whole.pixels(reduction)
+        return self.decoded[reduction]
 
 
 class Framer:
