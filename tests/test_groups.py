@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from quadrat import QuadratError
-from quadrat.io.photo import Photo
+from quadrat.errors import PhotoError
+from quadrat.io.photo import Photo, read_photo
 from quadrat.io.roles import table_options
 from quadrat.io.table import read_table
 from quadrat.run.groups import group_photos, group_rows, polygon_names
@@ -49,6 +50,8 @@ def visits(columns, taken=(None,) * 4, by="group"):
         ({"site": list("XXYY"), "paddock": 1}, ["X/1", "X/1", "Y/1", "Y/1"]),
         ({"Farm name": list("XYXY"), "paddock": [1, 1, 2, 2]}, ["X/1", "Y/1", "X/2", "Y/2"]),
         ({"farm": "X", "paddock": list("AABB"), "plot": [1, 2, 1, 2]}, list("AABB")),
+        ({"photo": filed("North", "Spring", "2001", "1_2_3")}, ["North", "Spring", "2001", "1_2_3"]),
+        ({"plot": ["N", "N-", "-N", "n"]}, ["N", "N-", "-N", "N"]),
         ({"site": list("XXYY")}, list("XXYY")),
         ({"block": [1, 1, 2, 2], "plot": [1, 2, 1, 2]}, ["1/1", "1/2", "2/1", "2/2"]),
         ({"photo": filed(*"AABB"), "plot": [1, 2, 1, 2]}, list("AABB")),
@@ -185,5 +188,5 @@ def test_linked_folders_are_followed_thumbnails_are_not_and_placeholders_are_rep
         "A/7.HEIC",
         "B/3.jpg",
     ]
-    results = result_table(entries, [None] * 3, ["file not found"] * 3, pd.DataFrame(), lambda _: False)
-    assert results["status"].str.contains("cloud").tolist() == [False, True, False]
+    with pytest.raises(PhotoError, match="cloud drive"):
+        read_photo(entries[1].path)

@@ -67,7 +67,7 @@ def test_roles_come_from_headers_and_values(header, cells, role):
     [
         ("Photo ID\na.png\n", "Photo ID"),
         ("SubmissionDate,grp-photo\n2025-09-04T01:00:00.000Z,a.jpg\n", "grp-photo"),
-        ("Walk 3\nNr;Bild;Koppel\n1;a.JPG;Nord\n2;b.JPG;Süd\n", "Bild"),
+        ("Farm;Hof;Nord\nNr;Bild;Koppel\n1;a.JPG;Nord\n2;b.JPG;Süd\n", "Bild"),
         ("photo,filename,mask\n1,a.jpg,a.png\n", "filename"),
         ("Photos\n\nimage,total_g\na,3\n", "image"),
         ("quadrat_id,species_ids\nCBN-1,[3]\n", "quadrat_id"),
@@ -167,7 +167,8 @@ def disk(tmp_path):
 
 
 def test_photos_are_found_without_extension_or_folder(disk):
-    assert disk("photo\nA\nimg.2\n") == ["a.JPG", "walk/South/IMG.2.jpg"]
+    assert disk("photo\nA\n") == ["a.JPG"]
+    assert disk("photo\nimg.2\n") == ["walk/South/IMG.2.jpg"]
     assert disk("photo,paddock\n1,south\n1,north\n") == ["walk/South/1.jpg", "walk/North/1.jpg"]
     assert disk("photo\n1.jpg\n", photos="walk/North") == ["walk/North/1.jpg"]
     assert disk("photo\nC:\\Jo\\South\\1.jpg\n", photos="walk") == ["walk/South/1.jpg"]
@@ -175,5 +176,6 @@ def test_photos_are_found_without_extension_or_folder(disk):
 
 def test_a_photo_is_never_taken_from_another_folder(disk):
     assert disk("photo\nNorth/IMG.2.jpg\n") == ["North/IMG.2.jpg"]  # which is then not found
+    assert disk("photo\na.JPG\nIMG.2.jpg\n") == ["a.JPG", "IMG.2.jpg"]
     with pytest.raises(QuadratError, match=r"row 2.*could be.*North.*South.*--photos"):
         disk("photo\n1.jpg\n")

@@ -277,6 +277,11 @@ def test_a_blank_means_the_same_only_where_values_are_typed_once(typed, meant):
     assert table.text["note"].tolist() == cells
 
 
+def test_names_that_hold_the_words_of_footers_are_kept(tmp_path):
+    names = ["CBN-SE-1-20190101", "plot-total-2", "Max 3", "SD_4"]
+    assert table_of(tmp_path, "\n".join(["quadrat_id", *names])).text["quadrat_id"].tolist() == names
+
+
 def test_a_photo_that_is_named_once_for_its_species(tmp_path):
     table = table_of(tmp_path, "photo,species\na.jpg,Poa annua\n,Bellis\nb.jpg,Poa annua\n,Rumex\n")
     assert table.text["photo"].tolist() == ["a.jpg", "a.jpg", "b.jpg", "b.jpg"]

@@ -91,20 +91,22 @@ class PhotoFinder:
 
     def __init__(self, folder: Path, is_given: bool) -> None:
         self.folder = folder
-        self._is_given = is_given  # by the user, who thereby says that the table's own folders may be wrong
+        self.is_given = is_given  # by the user, who thereby says that the table's own folders may be wrong
 
-    def find(self, name: str, hints: Collection[str] = ()) -> list[Path]:
-        """The photos that fit a name best. `hints`, such as the row's paddock, choose between folders."""
+    def at(self, name: str) -> list[Path]:
+        """The photos that lie where the name says, with any extension if it has none."""
         if not name:
             return []
         path = as_on_disk(self.folder / name.replace("\\", "/"))
         if os.path.isfile(path) or is_placeholder(path):  # noqa: PTH113 (it never raises)
             return [path]
-        if beside := [other for other in _alike(path) if other.is_file()]:
-            return beside
+        return [other for other in _alike(path) if other.is_file() and not photo.is_map(other)]
+
+    def below(self, name: str, hints: Collection[str] = ()) -> list[Path]:
+        """The photos in any subfolder that fit a name best. `hints`, such as a paddock, choose a folder."""
         *folders, file = [folded_name(part) for part in PureWindowsPath(name).parts] or [""]
         shared = {found: _shared_ending(folders, self._folders(found)) for found in self._index.get(file, [])}
-        if not self._is_given:  # north/1.jpg is never south/1.jpg
+        if not self.is_given:  # north/1.jpg is never south/1.jpg
             shared = {found: length for found, length in shared.items() if length == len(folders)}
         elif folders:  # nor is it with --photos, unless that is the very folder of the photos
             shared = {
@@ -114,6 +116,7 @@ class PhotoFinder:
         scores = {
             found: (length, len(folded_hints.intersection(self._folders(found))))
             for found, length in shared.items()
+            if not photo.is_map(found)
         }
         best = max(scores.values(), default=None)
         return sorted(found for found, score in scores.items() if score == best)
@@ -125,7 +128,7 @@ class PhotoFinder:
     def _index(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         with suppress(QuadratError):  # a locked folder near the table is no reason to stop
-            for path in islice(files_in(self.folder), None if self._is_given else _MOST_SEARCHED):
+            for path in islice(files_in(self.folder), None if self.is_given else _MOST_SEARCHED):
                 if path.suffix.lower() in photo.SUFFIXES:
                     index[folded_name(path.name)].append(path)
                     index[folded_name(path.stem)].append(path)

@@ -85,10 +85,11 @@ def _find_header(sheet: Sheet, is_needed: Callable[[Column], bool]) -> Header | 
         for position, cell in enumerate(row):
             if not isinstance(cell, str) or cell.endswith(":") or re.search(r"[;\t|]", cell):
                 continue
-            below = tuple(other[position] for other in top[place + 1 :] if position < len(other))
+            below = (other[position] for other in top[place + 1 :] if position < len(other))
+            next_value = next((value for value in below if value is not None), None)
             is_named = is_needed(Column(column_key(cell), cell))
-            is_above_values = _is_wordy(row) and not is_needed(Column("", "", (cell,)))
-            if is_named or (is_above_values and is_needed(Column(column_key(cell), cell, below))):
+            starts_here = is_needed(Column("", "", (next_value,))) and not is_needed(Column("", "", (cell,)))
+            if is_named or (starts_here and _is_wordy(row)):
                 found.append((Header(sheet, place + 1, [as_text(cell) for cell in row], is_named), position))
     if not found:
         return None

@@ -13,9 +13,9 @@ from quadrat.io.headers import Body
 from quadrat.io.shared_roles import AREA, FARM, PADDOCK, PHOTO, PLACES, is_photo_file
 
 _DITTO = frozenset({'"', "''", "”", "“", "〃", "ditto", "same", "as above", "same as above"})
-_SUMMARY = re.compile(
-    r"(?i)(?<![\w/\\])((sub|grand)? ?totals?|sum|means?|averages?|avg|median|min(imum)?|max(imum)?|count"
-    r"|s\.?[de]\.?|sem|cv|std?\.? ?(dev|err)\w*|standard (deviation|error))(?![\w/\\])"
+_TOTAL = re.compile(r"(?i)(?<![^\s(])((sub-?)?totals?|sum|means?|averages?|avg|median)(?![^\s:.()])")
+_STATISTIC = re.compile(
+    r"(?i)(min(imum)?|max(imum)?|count|s\.?[de]|sem|cv|std?\.? ?(dev|err)\w*|standard \w+)[\s.:%]*(\(.*\))?"
 )
 
 
@@ -88,8 +88,12 @@ def _filled_down(column: Column, within: Sequence[Column] = ()) -> Column:
     return replace(column, cells=tuple(cells))
 
 
+def _is_total(cell: Cell) -> bool:
+    return isinstance(cell, str) and not is_photo_file(cell) and bool(_TOTAL.search(cell))
+
+
 def _is_summary(cell: Cell) -> bool:
-    return isinstance(cell, str) and not is_photo_file(cell) and bool(_SUMMARY.search(cell))
+    return _is_total(cell) or bool(_STATISTIC.fullmatch(as_text(cell)))
 
 
 def _has_rows_per_photo(photos: Column, others: Sequence[Column]) -> bool:
@@ -108,13 +112,14 @@ def _has_rows_per_photo(photos: Column, others: Sequence[Column]) -> bool:
 def _footers(photos: Column, labels: Sequence[Column], others: Sequence[Column]) -> list[int]:
     """The places of the rows that are about other rows. `labels` are the columns of places and dates."""
     is_long = _has_rows_per_photo(photos, others)
-    may_say_so = labels if is_long else (*labels, *others)
+    # Where data rows have no photo either, 'Total' may be a component, and 'SE' a paddock.
+    may_say_so, says_so = (labels, _is_total) if is_long else ((*labels, *others), _is_summary)
     names_files = photos.mostly(is_photo_file)
     found, is_at_end = [], True
     for place in reversed(range(len(photos.cells))):
         name = photos.cells[place]
         if name is None:
-            is_summary = any(_is_summary(column.cells[place]) for column in may_say_so)
+            is_summary = any(says_so(column.cells[place]) for column in may_say_so)
             is_unlabelled = all(column.cells[place] is None for column in labels)
             is_remark = is_unlabelled and not is_long
         else:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from functools import cached_property, lru_cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 from zipfile import BadZipFile
 
@@ -141,7 +141,7 @@ class Table(ColumnRoles):
         return as_on_disk(self.folder / cell.replace("\\", "/"))
 
     def names_a_photo(self, name: str) -> bool:
-        return bool(self._finder.find(name))
+        return bool(self._finder.at(name))
 
     def photo_path(self, row: int) -> Path:
         """The photo of a row. A name that fits several is complained of, and one that fits none is kept."""
@@ -156,8 +156,17 @@ class Table(ColumnRoles):
         """By row, the photo's name and the files that it could be."""
         places = [column.key for role in (*PLACES, DATE) for column in self.settled(role)]
         cells = list(self.text[[self.need(PHOTO).key, *places]].itertuples(index=False, name=None))
-        found = {named: (named[0], self._finder.find(named[0], named[1:])) for named in dict.fromkeys(cells)}
-        return {row: found[named] for row, named in zip(self.rows, cells, strict=True)}
+        found = {named: self._finder.at(named[0]) for named in dict.fromkeys(cells)}
+        # Where other photos lie as they are named, a namesake in a subfolder is some other photo.
+        in_use = {PureWindowsPath(named[0]).parent for named, paths in found.items() if paths}
+        folders = set()
+        for name, *hints in [named for named, paths in found.items() if not paths]:
+            if self._finder.is_given or PureWindowsPath(name).parent not in in_use:
+                found[name, *hints] = paths = self._finder.below(name, hints)
+                folders |= {str(paths[0].parent)} if len(paths) == 1 else set()
+        if folders:
+            self.say(f"its photos were found in {some(sorted(folders), most=3)}.")
+        return {row: (named[0], found[named]) for row, named in zip(self.rows, cells, strict=True)}
 
 
 def read_table(
@@ -169,7 +178,7 @@ def read_table(
 ) -> Table:
     """Read a table, give its columns their roles, and say what they are.
 
-    The header is the row that has one of `needs`: roles, or plain keys. With none, it is the first row.
+    The header is the row that has one of `needs`: roles, or plain keys. With none, it is the widest row.
     `roles` are the task's own; a table of photos has the shared roles too. `only` drops all other columns.
     `name` is what messages call a DataFrame.
     """

@@ -1,13 +1,13 @@
 """What the names of a photo's folders say: a place, a day, or a visit without a day."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import takewhile
 from pathlib import PureWindowsPath
 
-from quadrat.io.dates import parse_moment, possible_orders
+from quadrat.io.dates import looks_like_date, parse_moment, possible_orders
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -37,35 +37,47 @@ class Filing:
 
 def read_filings(names: Sequence[str]) -> list[Filing]:
     paths = [PureWindowsPath(name).parts[:-1] for name in names]
-    distinct = dict.fromkeys(paths)
-    spelt = {folder: match[0] for path in distinct for folder in path if (match := _DATE.search(folder))}
-    orders = possible_orders(map(_dashed, spelt.values()))
-    places, filings = {}, {}
-    for path in distinct:
-        undated = (folder.replace(spelt.get(folder, ""), "").strip("-_., ") for folder in path)
-        places[path] = [
-            folder
-            for folder in undated
-            if folder and not _PERIOD.fullmatch(folder) and not _CAMERA_FOLDER.fullmatch(folder)
-        ]
+    distinct = list(dict.fromkeys(paths))
+    folders = {folder for path in distinct for folder in path}
+    dates = {folder: text for folder in folders if (text := _date_in(folder))}
+    orders = possible_orders(map(_dashed, dates.values()))
+    undated = {folder: folder.replace(dates.get(folder, ""), "").strip("_., ") for folder in folders}
+    undated |= {folder: undated[folder].strip("- ") for folder in dates}
+    periods = _periods(distinct, undated)
+    everywhere = set(distinct[0]).intersection(*distinct) if distinct else set()
+
+    def is_place(folder: str) -> bool:
+        return bool(undated[folder]) and folder not in periods and not _CAMERA_FOLDER.fullmatch(folder)
+
+    places = {path: [undated[folder] for folder in path if is_place(folder)] for path in distinct}
     levels = zip(*places.values(), strict=False)
     shared = len(list(takewhile(lambda level: len(set(map(str.casefold, level))) == 1, levels)))
+    filings = {}
     for path in distinct:
-        day, problem = None, ""
-        if dated := [spelt[folder] for folder in path if folder in spelt]:
-            try:
-                moment = parse_moment(_dashed(dated[-1]), orders)
-                day = moment.date() if moment else None
-            except ValueError as error:
-                problem = str(error)
-        periods = [
-            folder
-            for folder in path
-            if _PERIOD.fullmatch(folder) and not all(folder in other for other in distinct)
-        ]
-        filings[path] = Filing("/".join(places[path][shared:]), day, "/".join(periods), problem)
+        innermost = next((dates[folder] for folder in reversed(path) if folder in dates), "")
+        try:
+            moment, problem = parse_moment(_dashed(innermost), orders), ""
+        except ValueError as error:
+            moment, problem = None, str(error)
+        period = "/".join(undated[folder] for folder in path if folder in periods - everywhere)
+        filings[path] = Filing("/".join(places[path][shared:]), moment and moment.date(), period, problem)
     return [filings[path] for path in paths]
 
 
+def _periods(paths: Sequence[tuple[str, ...]], undated: Mapping[str, str]) -> set[str]:
+    """The folders that are visits. 'Spring' beside 'North' and 'Creek' is a paddock like them."""
+    periods = {folder for folder, name in undated.items() if _PERIOD.fullmatch(name)}
+    with_places = {path[:-1] for path in paths if path and undated[path[-1]] and path[-1] not in periods}
+    return periods - {path[-1] for path in paths if path and path[:-1] in with_places}
+
+
+def _date_in(folder: str) -> str:
+    match = _DATE.search(folder)
+    is_date = match and (
+        match[0].isdigit() or re.search("[A-Za-z]", match[0]) or looks_like_date(_dashed(match[0]))
+    )
+    return match[0] if match and is_date else ""
+
+
 def _dashed(text: str) -> str:
-    return re.sub(r"[_ ]", "-", text) if text[0].isdigit() else text
+    return re.sub(r"[_ ]", "-", text) if text[:1].isdigit() else text

@@ -9,32 +9,27 @@ from typing import Literal
 
 import pandas as pd
 
-from quadrat.errors import QuadratError
-from quadrat.io.dates import local_days
 from quadrat.io.photo import Photo
-from quadrat.io.roles import Fit, Role, current_options
+from quadrat.io.roles import Role, current_options
 from quadrat.io.shared_roles import (
     BLOCK,
-    DATE,
     FARM,
     MONTH,
     PADDOCK,
     PHOTO,
     PLOT,
     SUBPLOT,
-    TAKEN,
     VISIT,
     YEAR,
 )
 from quadrat.io.table import Table, read_table
-from quadrat.messages import count
-from quadrat.run.folder_names import Filing, read_filings
+from quadrat.run.days import date_the_undated, days_of
+from quadrat.run.folder_names import read_filings
 from quadrat.run.group_checks import check_groups
 from quadrat.run.sources import Entry
 from quadrat.run.visits import Visit, column_of, read_visits
 
 ALL_PHOTOS, NO_PADDOCK = "all photos", "no paddock"
-_LONGEST_VISIT = 3  # days. A dated folder whose photos span more is named after its export or its backup.
 _POLYGON_NAME = Role("name", ("name", "title", "label"))
 
 Unit = Literal["group", "plot_name"]
@@ -61,8 +56,8 @@ def group_photos(
     )
     _give_folders_a_role(facts)
     _name_places(facts)
-    facts["day"] = pd.Series(_days(entries, photos, typed, filings), dtype=object)
-    _date_the_undated(facts)
+    facts["day"] = pd.Series(days_of(entries, photos, typed, filings), dtype=object)
+    date_the_undated(facts)
     _part_visits_of_one_day(facts)
     facts["when"] = [str(day or period) for day, period in zip(facts["day"], facts["period"], strict=True)]
     if by:
@@ -103,7 +98,9 @@ def one_spelling(labels: Iterable[str | None]) -> list[str]:
     spellings: dict[str, str] = {}
 
     def folded(label: str) -> str:
-        text = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", label).casefold()).strip(" .")
+        text = re.sub(r"[\s_]+|(?<=\w)-(?=\w)", " ", unicodedata.normalize("NFKC", label).casefold()).strip(
+            " ."
+        )
         text = re.sub(r"(?<=\D) | (?=\D)", "", text)  # 1 12 is not 11 2
         return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
 
@@ -153,61 +150,6 @@ def _name_places(facts: pd.DataFrame) -> None:
         facts["place"] = ""
     unnamed = NO_PADDOCK if farm else ALL_PHOTOS
     facts["group"] = [name or unnamed for name in _join(facts, *farm, "place")]
-
-
-def _days(
-    entries: Sequence[Entry],
-    photos: Sequence[Photo | None],
-    typed: Sequence[Visit],
-    filings: Sequence[Filing],
-) -> list[object]:
-    """From the date column, else the folder, else EXIF, else a stamp such as a form's submission."""
-
-    def taken_in(table: Table) -> Iterable[object] | None:
-        return table.moments(column.key) if (column := table.get(TAKEN)) else None
-
-    def is_stamp(table: Table) -> list[bool]:
-        return [any(table.fit(column) == Fit.WEAK for column in table.all(DATE))] * len(table.rows)
-
-    moments = [
-        moment or (photo.taken if photo else None)
-        for moment, photo in zip(column_of(entries, taken_in), photos, strict=True)
-    ]
-    taken = local_days(moments, [float("nan")] * len(moments))
-    in_folder: dict[object, list[int]] = {}
-    for filing, day in zip(filings, taken, strict=True):
-        in_folder.setdefault(filing.day, []).extend([day.toordinal()] if day else [])
-    exports = {key for key, days in in_folder.items() if days and max(days) - min(days) > _LONGEST_VISIT}
-
-    found: list[object] = []
-    stamps = column_of(entries, is_stamp)
-    for entry, visit, filing, shot, stamp in zip(entries, typed, filings, taken, stamps, strict=True):
-        filed = None if filing.day in exports else filing.day
-        day = (filed or shot or visit.day) if stamp else (visit.day or filed or shot)
-        if not day and filing.problem and len({one.problem for one in filings}) > 1:
-            raise QuadratError(f"The folder of {entry.name}: {filing.problem}.")
-        found.append(day)
-    return found
-
-
-def _date_the_undated(facts: pd.DataFrame) -> None:
-    """A photo that lost its EXIF belongs with its neighbours, if they are all of one day."""
-    undated = facts["day"].isna()
-    if undated.all() or not undated.any():
-        return
-    directory = facts["photo"].map(lambda name: name.replace("\\", "/").rpartition("/")[0])
-    dated = facts["day"].copy()
-    for neighbours in ([directory, "group", "period"], ["group", "period"], [directory, "period"]):
-        for _, rows in facts.groupby(neighbours):
-            if len(days := set(dated[rows.index].dropna())) == 1:
-                facts.loc[rows.index[rows["day"].isna()], "day"] = days.pop()
-    say = current_options().say
-    if joined := facts["photo"][undated & facts["day"].notna()].nunique():
-        say(f"{count(joined, 'undated photo')}: taken to be of the same day as the others beside them.")
-    if left := facts["photo"][facts["day"].isna()].nunique():
-        say(
-            f"{count(left, 'undated photo')} could be of any visit, and so count in none. Give a date column."
-        )
 
 
 def _part_visits_of_one_day(facts: pd.DataFrame) -> None:

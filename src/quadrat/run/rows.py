@@ -10,7 +10,6 @@ import pandas as pd
 from quadrat.io.cells import Cell, as_text
 from quadrat.io.columns import column_key
 from quadrat.io.photo import Photo
-from quadrat.io.placeholders import NOT_DOWNLOADED, is_placeholder
 from quadrat.run.copies import copied_from
 from quadrat.run.sources import Entry
 from quadrat.run.visits import typed_positions
@@ -62,12 +61,10 @@ def result_table(
 
 def _statuses(entries: Sequence[Entry], photos: Sequence[Photo | None], statuses: Sequence[str]) -> list[str]:
     worded = []
-    for entry, original, status in zip(entries, copied_from(entries, photos), statuses, strict=True):
+    for original, status in zip(copied_from(entries, photos), statuses, strict=True):
         if original and is_trusted(status):
             rest = "" if status == OK else f"; {status}"
             status = f"{COPY}: the same photo as {original.name}{rest}"
-        elif not is_measured(status) and is_placeholder(entry.path):
-            status = NOT_DOWNLOADED
         worded.append(status)
     return worded
 

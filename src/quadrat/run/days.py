@@ -1,0 +1,74 @@
+"""The day of each photo, from the best evidence that there is for it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+import pandas as pd
+
+from quadrat.errors import QuadratError
+from quadrat.io.dates import local_days
+from quadrat.io.photo import Photo
+from quadrat.io.roles import Fit, current_options
+from quadrat.io.shared_roles import DATE, TAKEN
+from quadrat.io.table import Table
+from quadrat.messages import count
+from quadrat.run.folder_names import Filing
+from quadrat.run.sources import Entry
+from quadrat.run.visits import Visit, column_of
+
+_LONGEST_VISIT = 3  # days. A dated folder whose photos span more is named after its export or its backup.
+
+
+def days_of(
+    entries: Sequence[Entry],
+    photos: Sequence[Photo | None],
+    typed: Sequence[Visit],
+    filings: Sequence[Filing],
+) -> list[date | None]:
+    """From the date column, else the folder, else EXIF, else a stamp such as a form's submission."""
+
+    def taken_in(table: Table) -> Iterable[object] | None:
+        return table.moments(column.key) if (column := table.get(TAKEN)) else None
+
+    def is_stamp(table: Table) -> list[bool]:
+        return [any(table.fit(column) == Fit.WEAK for column in table.all(DATE))] * len(table.rows)
+
+    moments = [
+        moment or (photo.taken if photo else None)
+        for moment, photo in zip(column_of(entries, taken_in), photos, strict=True)
+    ]
+    taken = local_days(moments, [float("nan")] * len(moments))
+    in_folder: dict[date | None, list[int]] = {}
+    for filing, day in zip(filings, taken, strict=True):
+        in_folder.setdefault(filing.day, []).extend([day.toordinal()] if day else [])
+    exports = {key for key, days in in_folder.items() if days and max(days) - min(days) > _LONGEST_VISIT}
+
+    found: list[date | None] = []
+    stamps = column_of(entries, is_stamp)
+    for entry, visit, filing, shot, stamp in zip(entries, typed, filings, taken, stamps, strict=True):
+        filed = None if filing.day in exports else filing.day
+        day = (filed or shot or visit.day) if stamp else (visit.day or filed or shot)
+        if not day and filing.problem and len({one.problem for one in filings}) > 1:
+            raise QuadratError(f"The folder of {entry.name}: {filing.problem}.")
+        found.append(day)
+    return found
+
+
+def date_the_undated(facts: pd.DataFrame) -> None:
+    """A photo that lost its EXIF belongs with its neighbours, if they are all of one day."""
+    undated = facts["day"].isna()
+    if undated.all() or not undated.any():
+        return
+    directory = facts["photo"].map(lambda name: name.replace("\\", "/").rpartition("/")[0])
+    dated = facts["day"].copy()
+    for neighbours in ([directory, "group", "period"], ["group", "period"], [directory, "period"]):
+        for _, rows in facts.groupby(neighbours):
+            if len(days := set(dated[rows.index].dropna())) == 1:
+                facts.loc[rows.index[rows["day"].isna()], "day"] = days.pop()
+    say = current_options().say
+    if joined := facts["photo"][undated & facts["day"].notna()].nunique():
+        say(f"{count(joined, 'undated photo')}: taken to be of the same day as the others beside them.")
+    if left := facts["photo"][facts["day"].isna()].nunique():
+        say(
+            f"{count(left, 'undated photo')} could be of any visit, and so count in none. Give a date column."
+        )
