@@ -71,10 +71,10 @@ def random_material(rng):
 
 def random_view(rng, size):
     shape = rng.choice([1, 1, 1.5, 2, 7 / 3])
-    tight = rng.random() < 0.35
+    tight = rng.random() < 0.2
     if tight:  # a photo that was cropped to just outside its frame
         shape = max(size) / min(size) * rng.uniform(0.95, 1.05)
-    turn = rng.normal(0, 2 if tight else 7) if tight or rng.random() < 0.65 else rng.uniform(0, 180)
+    turn = rng.normal(0, 2 if tight else 7) if tight or rng.random() < 0.25 else rng.uniform(0, 180)
     return View.of_camera(
         size,
         (shape, 1) if size[0] > size[1] else (1, shape),
@@ -106,7 +106,7 @@ def change_outside(rng, ground, view, grounds):
 def lay_frame(rng, scene, view):
     material = random_material(rng)
     materials = [material] * 4
-    if rng.random() < 0.25:
+    if rng.random() < 0.3:
         other = random_material(rng)
         materials = [material, material, other, random_material(rng) if rng.random() < 0.5 else other]
     if rng.random() < 0.15:
@@ -119,7 +119,7 @@ def lay_frame(rng, scene, view):
 
 def lay_loose_bars(rng, scene, view):
     """Tapes and poles are bars too. It is the fit of four lines that tells them from a frame."""
-    for _ in range(rng.integers(1, 4)):
+    for _ in range(rng.integers(1, 5)):
         start = rng.uniform(-0.2, 1.2, 2) * view.sides
         angle = rng.uniform(0, 2 * np.pi)
         end = start + rng.uniform(0.5, 1.3) * np.array([np.cos(angle), np.sin(angle)])
@@ -169,6 +169,9 @@ def relight(rng, picture):
     if rng.random() < 0.35:
         patches = noise(rng, shape, rng.uniform(0, 6, 2)) + 0.15 * noise(rng, shape, (40, 40))
         light *= 1 - rng.uniform(0.3, 0.75) * np.clip((patches - 0.4) * rng.uniform(3, 20), 0, 1)
+    if rng.random() < 0.2:
+        body = (rng.uniform(0, shape[::-1]), rng.uniform((70, 250), (250, 900)), rng.uniform(0, 180))
+        light *= cv2.blur(cv2.ellipse(np.ones(shape, np.float32), body, rng.uniform(0.35, 0.7), -1), (3, 3))
     return cv2.multiply(picture, cv2.merge([light.astype(np.float32)] * 3), dtype=cv2.CV_8U)
 
 
@@ -187,15 +190,15 @@ def training_picture(rng, grounds):
     scene = Scene(ground, rng)
     if rng.random() < 0.8:
         lay_frame(rng, scene, view)
-    if rng.random() < 0.3:
+    if rng.random() < 0.55:
         lay_loose_bars(rng, scene, view)
     if rng.random() < 0.3:  # straw and stems
         straw = replace(MATERIALS["stick"](rng), colour=colour(rng, (0.1, 0.25), (0.2, 0.6), (0.5, 1)))
         for start in rng.uniform(-0.2, 1.2, (rng.integers(2, 10), 2)) * view.sides:
             stem = replace(straw, width=rng.uniform(0.003, 0.009), crookedness=1.0)
             scene.lay_bar(view, start, start + rng.normal(0, 0.15, 2), stem, marked=False)
-    if rng.random() < 0.7:
-        scene.overgrow(rng.uniform(0.02, 0.45))
+    if rng.random() < 0.55:
+        scene.overgrow(rng.uniform(0.15, 0.65) ** 2)
     picture = scene.picture(
         rng.uniform(0, 0.8) * (rng.random() < 0.75), rng.normal(0, rng.choice([1, 3, 8]), 2)
     )

@@ -7,24 +7,43 @@ from functools import partial
 import cv2
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits
 
 CROP, BATCH = 160, 12
-RATE = 2e-3
+RATE = 1.2e-3
+TURNED = 0.3  # of the crops
 
 
 def random_crop(rng, pictures, bars):
     index = rng.integers(len(pictures))
-    room = (pictures.shape[1] - CROP) // 2
-    for _ in range(rng.choice([1, 3])):  # half of the crops get three tries to hold a bar
-        top, left = rng.integers(-room // 3, room + room // 3, 2).clip(0, room)
-        target = bars[index, top : top + CROP // 2, left : left + CROP // 2]
+    is_turned = rng.random() < TURNED
+    for _ in range(rng.choice([1, 3, 3])):  # most crops get three tries to hold a bar
+        crop, target = (turned_crop if is_turned else upright_crop)(rng, pictures[index], bars[index])
         if target.any():
             break
-    crop = pictures[index, 2 * top : 2 * top + CROP, 2 * left : 2 * left + CROP]
     turns, step = rng.integers(4), rng.choice([1, -1])
     crop, target = (np.ascontiguousarray(np.rot90(array, turns)[::step]) for array in (crop, target))
     return as_another_camera(rng, crop), target
+
+
+def upright_crop(rng, picture, bars):
+    """Often at the picture's edge, where a frame that fills the photo lies."""
+    room = len(bars) - CROP // 2
+    top, left = rng.integers(-room // 3, room + room // 3, 2).clip(0, room)
+    return picture[2 * top :, 2 * left :][:CROP, :CROP], bars[top:, left:][: CROP // 2, : CROP // 2]
+
+
+def turned_crop(rng, picture, bars):
+    margin = 0.65 * CROP / len(picture)
+    centre, turn = rng.uniform(margin, 1 - margin, 2), rng.uniform(10, 80)
+
+    def cut(array, side, interpolation):
+        middle = centre * len(array) - 0.5
+        warp = cv2.getRotationMatrix2D(middle.tolist(), turn, 1)
+        warp[:, 2] += side / 2 - 0.5 - middle
+        return cv2.warpAffine(array, warp, (side, side), flags=interpolation, borderMode=cv2.BORDER_REFLECT)
+
+    return cut(picture, CROP, cv2.INTER_CUBIC), cut(bars, CROP // 2, cv2.INTER_LINEAR)
 
 
 def as_another_camera(rng, crop):
@@ -45,7 +64,9 @@ def as_another_camera(rng, crop):
 def loss_of(logits, targets):
     marked = logits.sigmoid()
     dice = 1 - (2 * (marked * targets).sum() + 50) / ((marked**2).sum() + (targets**2).sum() + 50)
-    return 4 * binary_cross_entropy_with_logits(logits, targets, 1 + targets) + dice
+    # A wire has few cells, and must count as much as a plank.
+    thinness = targets * (1 - avg_pool2d(targets, 7, stride=1, padding=3, count_include_pad=False))
+    return 4 * binary_cross_entropy_with_logits(logits, targets, 1 + 3 * thinness) + dice
 
 
 def in_float32(convolution, inputs):

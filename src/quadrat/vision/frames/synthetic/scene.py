@@ -155,3 +155,15 @@ def draw_blades(picture: np.ndarray, rng: Generator, roots: np.ndarray, colours:
         line = (points * 2**_SUBPIXEL).astype(np.int32)
         thickness = max(1, round(unit * rng.choice([0.7, 1, 1, 2, 3])))
         cv2.polylines(picture, [line], False, shade.tolist(), thickness, cv2.LINE_AA, _SUBPIXEL)
+
+
+def draw_grass(rng: Generator, size: tuple[int, int]) -> np.ndarray:
+    """Plain synthetic ground: green and dry blades on soil."""
+    shape = (size[1], size[0])
+    soil = np.array([88, 68, 50]) * (1 + 0.15 * noise(rng, shape, (90, 120)))[..., None]
+    ground = soil.clip(0, 255).astype(np.uint8)
+    blades = 5000
+    is_dry = rng.random((blades, 1)) < 0.12
+    colours = np.where(is_dry, (170, 152, 100), (78, 128, 48)) * rng.uniform(0.55, 1.35, (blades, 1))
+    draw_blades(ground, rng, rng.uniform(0, size, (blades, 2)), colours)
+    return ground
