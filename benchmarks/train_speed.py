@@ -16,14 +16,15 @@ from PIL import Image, ImageEnhance
 from torch.nn import functional
 
 from quadrat.biomass.data.cuts import Cuts, read_cuts
-from quadrat.biomass.data.masses import read_weights
+from quadrat.biomass.data.masses import read_masses
 from quadrat.biomass.methods.networks.learner import MassLearner, Truth
 from quadrat.biomass.methods.networks.views import View, Views, draw_view
 from quadrat.biomass.recipe import NetworkRecipe, load_recipe
-from quadrat.io.table import read_table
 from quadrat.learn.trainer import Plan, fit
+from quadrat.task.options import Options
 from quadrat.vision.backbone import Backbone
 from quadrat.vision.backbone_spec import resolve_backbone
+from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.pytorch import device_precisions
 from quadrat.vision.tiling import Tiling
 
@@ -116,7 +117,7 @@ def with_plain_loop(
 
 if __name__ == "__main__":
     print_machine()
-    cuts, rows = read_cuts(read_weights(read_table(CSIRO / "train.csv"))), []
+    cuts, rows = read_cuts(read_masses(CSIRO / "train.csv"), Options(), Runtime.choose("cpu")), []
     for name, settings in SHORTENED.items():
         recipe = load_recipe(Path(__file__).with_name("recipes") / f"{name.partition(',')[0]}.toml", settings)
         seconds, loss, heads = with_quadrat(cuts, recipe)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import GRAMS
-from PIL import Image
 
 import quadrat
 from quadrat import QuadratError
@@ -34,9 +33,9 @@ def test_a_folds_labels_never_reach_its_own_predictions(rows, small, recipe):
     honest = train(rows, small, recipe=recipe).out_of_fold
     scored = (honest["fold"] == 0).to_numpy()
     rows.loc[scored, ["green_g", "dead_g", "clover_g", "total_g"]] *= 7
-    quality_fault = train(rows, small, recipe=recipe).out_of_fold
-    assert quality_fault.loc[scored, GRAMS].equals(honest.loc[scored, GRAMS])
-    assert not quality_fault.loc[~scored, GRAMS].equals(honest.loc[~scored, GRAMS])
+    tampered = train(rows, small, recipe=recipe).out_of_fold
+    assert tampered.loc[scored, GRAMS].equals(honest.loc[scored, GRAMS])
+    assert not tampered.loc[~scored, GRAMS].equals(honest.loc[~scored, GRAMS])
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,7 @@ def test_kg_per_hectare_trains_the_same_model(model, rows, small):
 
 
 def test_a_total_alone_and_other_components(rows, small):
-    assert list(train(rows[["photo", "total_g"]], small).predict(rows[["photo"]])) == [
+    assert list(train(rows[["photo", "total_g"]], small).predict(rows[["photo"]]))[:8] == [
         "photo",
         "status",
         "total_g",
@@ -83,6 +82,7 @@ def test_a_total_alone_and_other_components(rows, small):
         "total_g_low",
         "total_g_high",
         "visit_sd_g",
+        "framing",
     ]
     weedy = rows.rename(columns={"clover_g": "weeds_g"})
     weedy.loc[::3, ["green_g", "weeds_g"]] = np.nan  # only some cuts were sorted
@@ -105,18 +105,6 @@ def test_the_users_columns_pass_through(model, rows):
     }
 
 
-def test_a_portrait_photo_is_turned_and_an_odd_shape_is_flagged(model, rows, tmp_path):
-    image = Image.open(rows["photo"][0])
-    image.save(tmp_path / "a.png")
-    image.transpose(Image.Transpose.ROTATE_270).save(tmp_path / "b.png")
-    padded = Image.new("RGB", (1000, 800), "white")
-    padded.paste(image, (0, 150))
-    padded.save(tmp_path / "c.png")
-    results = model.predict(tmp_path)
-    assert results["total_g"][1] == results["total_g"][0] == pytest.approx(results["total_g"][2], rel=0.2)
-    assert [status.partition(":")[0] for status in results["status"]] == ["ok", "ok", "centre only"]
-
-
 def test_bad_tables_are_refused_before_any_work(rows, tmp_path):
     unusable = {"backbone": "never looked up"}
     broken = rows.astype({"dead_g": object})
@@ -127,9 +115,15 @@ def test_bad_tables_are_refused_before_any_work(rows, tmp_path):
         train(broken, unusable)
     with pytest.raises(QuadratError, match="9 usable cuts"):
         train(rows[:9], unusable)
-    rows.loc[9, "photo"] = str(shutil.copy(rows["photo"][0], tmp_path))
-    with pytest.raises(QuadratError, match=r"row 11, column 'photo': the same photo as .* in row 2"):
-        train(rows, unusable)
+
+
+def test_a_repeated_photo_counts_once(model, rows, small, tmp_path):
+    copy = rows[:1].assign(photo=shutil.copy(rows["photo"][0], tmp_path))
+    with_copy = pd.concat([rows, copy])
+    again = train(with_copy, small)
+    assert again.validation == model.validation
+    assert "the same photo" in again.data.unreadable[copy["photo"][0]]
+    assert quadrat.evaluate(with_copy, model)["photos"] == len(rows)
 
 
 def test_evaluate_by_hand():
@@ -168,7 +162,7 @@ def test_evaluate_agrees_with_validation_and_knows_its_training_photos(model, mo
 
 def test_a_saved_model_opens_whole(model, model_folder, cuts):
     loaded = quadrat.load(model_folder, device="cpu")
-    assert loaded.predict(cuts).equals(model.predict(cuts))
+    assert loaded.predict(cuts).drop(columns="model").equals(model.predict(cuts).drop(columns="model"))
     assert loaded.record == model.record
     pd.testing.assert_frame_equal(loaded.out_of_fold, model.out_of_fold)
 

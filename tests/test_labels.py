@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,20 +9,21 @@ from hypothesis.extra.numpy import arrays
 from sklearn.metrics import r2_score
 
 from quadrat import QuadratError
-from quadrat.biomass.data.cuts import read_labels
-from quadrat.biomass.data.masses import read_weights
+from quadrat.biomass.data.labels import read_labels
+from quadrat.biomass.data.masses import read_masses
 from quadrat.biomass.data.targets import CSIRO
-from quadrat.biomass.data.units import parse_frame
 from quadrat.biomass.metrics import weighted_r2
-from quadrat.io.table import read_table
+from quadrat.io.roles import column_option, table_options
 
 
-def labels(columns, **options):
+def labels(columns, choices=None, **options):
     """The first photo's masses by name, and the units."""
-    weights = read_weights(read_table(pd.DataFrame({"photo": ["a.jpg"], **columns})), **options)
-    masses = read_labels(weights)[1]
-    weights.table.check()
-    return masses.iloc[0].to_dict(), weights.units
+    rows = max(np.size(cells) for cells in columns.values())
+    with table_options(choices):
+        given = read_masses(pd.DataFrame({"photo": [f"{n}.jpg" for n in range(rows)], **columns}), **options)
+    masses = read_labels(given)[1]
+    given.table.check()
+    return masses.iloc[0].to_dict(), given.units
 
 
 FIVE = {"green": 10, "dead": 5, "clover": 3, "gdm": 13, "total": 18}
@@ -32,7 +35,20 @@ FIVE = {"green": 10, "dead": 5, "clover": 3, "gdm": 13, "total": 18}
         ({"green_g": 10, "dead_g": 5, "clover_g": 3}, FIVE),
         ({"Dry_Green_g": 10, "GDM_g": 13, "Dry_Total_g": 18}, FIVE),
         ({"green_g": 10, "dead_g": "", "clover_g": 3, "total_g": 18, "gdm_g": 13, "photo": ["a"]}, FIVE),
-        ({"Dry weight (g)": 18, "bag_g": 7, "nitrogen_kg_ha": 50}, {"total": 18}),
+        ({"Dry weight (g)": 6, "bag_g": 7, "nitrogen_kg_ha": 50}, {"total": 6}),
+        ({"Dry weight incl. bag (g)": 25, "Bag (g)": 7}, {"total": 18}),
+        ({"gross_g": 25, "tare_g": 7, "net_g": 18}, {"total": 18}),
+        ({"Oven dry weight (g)": 18, "DM %": 20}, {"total": 18}),
+        ({"Pasture cover (kg DM/ha)": "2,000", "Quadrat size (m)": "0.5 x 0.5"}, {"total": 50}),
+        ({"Biomass (kg ha-1)": 2000, "frame_length_cm": 50, "frame_width_cm": 25}, {"total": 25}),
+        ({"Ryegrass (g)": 4, "Sub clover (g)": 5}, {"ryegrass": 4, "sub_clover": 5, "total": 9}),
+        ({"grass_g": 4, "Sub-clover_g": 5}, {"grass": 4, "sub_clover": 5, "total": 9}),
+        ({"cut-grass_g": 4, "cut-dead_g": 5}, {"grass": 4, "dead": 5, "total": 9}),
+        ({"fresh_g": 500, "Sub-sample wet (g)": 100, "Sub-sample dry (g)": 20}, {"total": 100}),
+        ({"total_fw_g": 500, "sample_fw_g": 100, "sample_dw_g": 20}, {"total": 100}),
+        ({"Wet weight (kg)": 0.5, "Moisture (%)": 80}, {"total": 100}),
+        ({"fresh_g": 100, "dry_g": 20}, {"total": 20}),
+        ({"green_g": 3, "dead_g": 1, "sum_g": 4}, {"green": 3, "dead": 1, "total": 4}),
         ({"kg DM/ha": 2000, "frame": "50 x 50 cm"}, {"total": 50}),
         ({"yield t/ha": 2, "frame": "0.5x0.5 m"}, {"total": 50}),
         ({"Fresh weight (g)": 200, "DM %": "18%"}, {"total": 36}),
@@ -61,15 +77,15 @@ def test_the_long_form_is_the_csiro_preset():
 
 
 def test_the_long_form_takes_the_same_weights_as_the_wide():
-    long = {"photo": ["a"] * 3, "target_name": ["grass_g", "weeds_g", "bag_g"], "target": [3, 1, 9]}
+    long = {"photo": ["a"] * 3, "target_name": ["grass_g", "weeds_g", "urea_kg_ha"], "target": [3, 1, 9]}
     assert labels(long)[0] == pytest.approx({"grass": 3, "weeds": 1, "total": 4})
 
 
 def test_a_frame_is_never_guessed():
     assert list(labels({"total_g": 18})[1].factors) == ["g"]
     assert list(labels({"total_kg_ha": 1800})[1].factors) == ["kg_ha"]
-    with pytest.raises(ValueError, match="not a frame size"):
-        parse_frame("0.5x0.5")
+    with pytest.raises(QuadratError, match="not a frame size"):
+        labels({"total_g": 18, "frame": "0.5x0.5"})
 
 
 def test_a_blank_is_missing_not_zero():
@@ -99,13 +115,12 @@ def test_components_can_be_chosen():
             {"fresh_g": 100, "dm_percent": 0.18},
             "row 2, column 'dm_percent': 0.18 is not a dry-matter percentage",
         ),
-        ({"fresh_g": 100}, "no dry weights"),
-        ({"total": 100}, "no dry weights"),
-        ({"green_g": 3, "dead_g": 1, "sum_g": 4}, "'sum' may not be part of the cut"),
-        ({"green_g": 3, "dead_g": 1, "Clover": 2}, "column 'Clover' has no unit"),
-        ({"green_g": 3, "dead_g": 1, "clover_fresh_g": 2}, "'clover' is fresh weight"),
-        ({"fresh_g": 500, "dry_g": 20, "dm_percent": 20}, "row 2, column 'dry_g': it is 20, but fresh"),
-        ({"total_t_ha": "2.345", "plots": "1,2"}, "could be 2.345 or 2345"),
+        ({"fresh_g": 100}, "no dm_percent"),
+        ({"score": 100}, "no dry weights"),
+        ({"green_g": 3, "dead_g": 1, "clover_fresh_g": 2}, "'clover_fresh_g': it is a fresh mass"),
+        ({"fresh_g": 500, "dry_g": 50, "dm_percent": 20}, "row 2, column 'dry_g': it is 50, but fresh"),
+        ({"total_g": 50, "quadrat_area_m2": 0.25}, "does not give both sides.*--frame"),
+        ({"total_g": 50, "frame": "70x30", "Cut area (m2)": 0.25}, "does not fit a 70×30 cm frame"),
         ({"total_t_ha": 2345}, "more than any sward"),
         ({"photo": ["a", "b"], "total_g": 1, "frame": ["50x50", "70x30"]}, "row 3, column 'frame'"),
         ({"total_g": 50, "total_kg_ha": 900, "frame": "50x50"}, "row 2, column 'total_kg_ha'"),
@@ -114,6 +129,34 @@ def test_components_can_be_chosen():
 def test_bad_weights(columns, message):
     with pytest.raises(QuadratError, match=message):
         labels(columns)
+
+
+@pytest.mark.parametrize(
+    ("columns", "role", "header", "total"),
+    [
+        ({"weight_g": 100, "dm_percent": 20}, "total_fresh_g", "weight_g", 20),
+        ({"Yield (g)": 100, "Dry matter %": 20}, "total_dry_g", "Yield (g)", 100),
+        ({"fresh_g": 500, "subsample_fresh_g": 250, "dry_g": 50}, "subsample_dry_g", "dry_g", 100),
+        ({"fresh_g": 500, "dry_g": 20}, "total_dry_g", "dry_g", 20),
+        ({"dry_g": 25, "bag_g": 7}, "total_gross_g", "dry_g", 18),
+        ({"grass_g": 3, "dead_g": 1, "Serradella (g)": 2}, "serradella_g", "Serradella (g)", 6),
+        ({"grass_g": 3, "dead_g": 1, "Seed heads (g)": 2}, "seed_heads_g", "Seed heads (g)", 6),
+        ({"total_g": 9, "roots_g": 2}, "ignore", "roots_g", 9),
+        ({"green_g": 3, "dead_g": 1, "Clover": 2}, "clover_g", "Clover", 6),
+        ({"grass_g": 3, "Sorrel": 2, "dead_g": 1}, "sorrel_g", "Sorrel", 6),
+        ({"Weight": 100}, "total_g", "Weight", 100),
+        (
+            {"leaf_g": [3, 4, 8], "stem_g": [1, 5, 2], "green_g": [4, 9, 10], "dead_g": 1},
+            "ignore",
+            "green_g",
+            5,
+        ),
+    ],
+)
+def test_a_mass_in_doubt_stops_the_run_with_an_option_that_settles_it(columns, role, header, total):
+    with pytest.raises(QuadratError, match=re.escape(column_option(role, header))):
+        labels(columns)
+    assert labels(columns, {role: header})[0]["total"] == pytest.approx(total)
 
 
 @given(arrays(float, (3, 5), elements=st.floats(-50, 500)), st.sampled_from(["total", "parts"]))
@@ -131,4 +174,4 @@ def test_weighted_r2_is_one_r2_over_all_pairs(seed):
     truth, predicted = np.random.default_rng(seed).gamma(2, [5, 2, 1, 8, 20], (2, 30, 5))
     weights = np.tile([0.1, 0.1, 0.1, 0.2, 0.5], 30)
     expected = r2_score(truth.ravel(), predicted.ravel(), sample_weight=weights)
-    assert weighted_r2(truth, predicted, CSIRO.weight_row) == pytest.approx(expected)
+    assert weighted_r2(truth, predicted, CSIRO.r2_weights) == pytest.approx(expected)

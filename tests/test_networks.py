@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -236,7 +237,7 @@ def test_kept_folds_predict_as_they_were_scored(cuts, tiny):
     model = train(cuts, "strips", tiny | {"keep": "folds", "crop_bottom": 0.1})
     scored = model.out_of_fold["fold"] == 1
     record = model.record.model_copy(update={"members": model.record.members[1:]})
-    alone = type(model)(record=record, tensors=model.tensors[1:], runtime=model.runtime)
+    alone = replace(model, record=record, tensors=model.tensors[1:])
     assert alone.predict(cuts)[GRAMS][scored].to_numpy() == pytest.approx(
         model.out_of_fold[GRAMS][scored].to_numpy(), abs=0.01
     )

@@ -11,7 +11,7 @@ import quadrat
 
 MARKUP = "<script>alert(1)</script>$x_1$"
 HEADINGS = {
-    ("model", "cuts"): ["Feed wedge", "Composition", "Visits", "Photos"],
+    ("model", "cuts"): ["Feed wedge", "Composition", "Cover over time", "Walks", "Visits", "Photos"],
     ("species_model", "plots"): ["Commonest species", "Evidence", "Lists"],
     ("cover_model", "masks"): ["Shares", "Maps", "Table"],
 }

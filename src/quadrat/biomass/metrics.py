@@ -12,7 +12,7 @@ from quadrat.io.recipes import Strict
 
 class TargetScore(Strict):
     cuts: int
-    r2: float | None  # None where the measured weights do not vary
+    r2: float | None  # None where the measured masses do not vary
     rmse: float
     bias: float  # predicted minus measured
 

@@ -14,11 +14,11 @@ from pydantic import (
 )
 
 from quadrat.biomass.data.targets import CSIRO, Reconcile, Targets
-from quadrat.biomass.data.units import parse_frame
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.files import PathLike
 from quadrat.io.recipes import FoldCount, Precision, Seed, Share, Strict, TileSize, resolve
 from quadrat.learn.schedule import Schedule
+from quadrat.run.framing.sizes import parse_frame
 from quadrat.vision.tiling import Flip
 
 Space = Literal["raw", "sqrt", "log"]
@@ -57,6 +57,8 @@ class FrozenRecipe(BaseRecipe):
 class RidgeRecipe(FrozenRecipe):
     method: Literal["ridge"]
     alphas: Annotated[list[PositiveFloat], Field(min_length=1)]
+    zooms: list[Annotated[float, Field(ge=0.2, le=3)]] = Field(default_factory=list)
+    zoomed_views: NonNegativeInt = 0
 
 
 class StackedRecipe(FrozenRecipe):
@@ -125,20 +127,16 @@ class NetworkRecipe(BaseRecipe):
     def schedule_for(self, layers: int) -> Schedule:
         """For a backbone with this many layers: its embedding, and its blocks."""
         thawed = layers if self.unfreeze == "all" else min(self.unfreeze, layers - 1)
-        frozen, head, backbone = (
-            (r[0], r[-1]) for r in (self.frozen_rate, self.head_rate, self.backbone_rate)
-        )
-        stages = self.unfreeze_stages
         return Schedule(
-            self.frozen_epochs,
-            self.epochs,
-            thawed * bool(self.epochs),
-            stages,
-            self.schedule,
-            frozen,
-            head,
-            backbone,
-            self.warmup,
+            frozen_epochs=self.frozen_epochs,
+            epochs=self.epochs,
+            layers=thawed if self.epochs else 0,
+            stages=self.unfreeze_stages,
+            curve=self.schedule,
+            frozen_rate=(self.frozen_rate[0], self.frozen_rate[-1]),
+            head_rate=(self.head_rate[0], self.head_rate[-1]),
+            backbone_rate=(self.backbone_rate[0], self.backbone_rate[-1]),
+            warmup=self.warmup,
         )
 
     def predicted(self, targets: Targets) -> list[str]:
@@ -147,8 +145,9 @@ class NetworkRecipe(BaseRecipe):
         return named + [name for name in targets.independent(named + targets.components) if name not in named]
 
     def loss_weights(self, targets: Targets) -> list[float]:
-        given = self.target_weights
-        return given * len(targets.names) if len(given) == 1 else given or targets.weight_row.tolist()
+        if len(self.target_weights) == 1:
+            return self.target_weights * len(targets.names)
+        return self.target_weights or targets.r2_weights.tolist()
 
     def check_targets(self, targets: Targets) -> None:
         for name in self.heads:

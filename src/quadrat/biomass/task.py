@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from quadrat.biomass.data.frame_size import FRAME
+from quadrat.biomass.data.readings import HEIGHT_ROLE, NDVI_ROLE
 from quadrat.biomass.model import BiomassModel
 from quadrat.biomass.outputs.card import score_sheet
-from quadrat.biomass.outputs.summary import summarise
+from quadrat.biomass.season.summary import summarise
 from quadrat.io.card import ScoreSheet
+from quadrat.io.joining import join_tables
 from quadrat.io.table import Table, TableSource
 from quadrat.task.interface import BlendWeights, Match, Task
 from quadrat.task.options import AdaptOptions, EvaluateOptions, PredictOptions, SummaryOptions, TrainOptions
@@ -22,32 +25,34 @@ if TYPE_CHECKING:
     from quadrat.reports.page import Page, Section
     from quadrat.reports.pictures import Finder
 
+_FRAMING = ("frame", "cropped", "camera_height")
+
 
 class BiomassTask(Task[BiomassModel]):
     name = "biomass"
     model_class = BiomassModel
     accepts: ClassVar = {
-        PredictOptions: ("frame", "polygons", "target", "keep_unfamiliar"),
-        TrainOptions: ("frame",),
-        EvaluateOptions: ("frame",),
-        AdaptOptions: ("frame",),
-        SummaryOptions: ("polygons", "target"),
+        PredictOptions: (*_FRAMING, "polygons", "target", "demand", "keep_unfamiliar"),
+        TrainOptions: _FRAMING,
+        EvaluateOptions: _FRAMING,
+        AdaptOptions: _FRAMING,
+        SummaryOptions: ("polygons", "target", "demand"),
     }
-    formats = ("paddocks", "submission")
+    roles = (FRAME, HEIGHT_ROLE, NDVI_ROLE)
+    formats = ("paddocks", "farm", "submission")
     fixed_formats = ("submission",)
 
     def train(self, data: Sequence[TableSource], options: TrainOptions, runtime: Runtime) -> BiomassModel:
         from quadrat.biomass.training import train
 
-        settings = {**options.settings, **({"frame": options.frame} if options.frame else {})}
-        return train(self.only(data), options.recipe, settings, options.folds, runtime)
+        return train(self.only(data), options, runtime)
 
     def evaluate(
         self, truth: TableSource, source: BiomassModel | TableSource, options: EvaluateOptions
     ) -> Evaluated:
         from quadrat.biomass.evaluation import evaluate
 
-        return evaluate(truth, source, options.frame)
+        return evaluate(truth, source, options)
 
     def score_sheet(self, scores: Mapping[str, Any]) -> ScoreSheet:
         from quadrat.biomass.evaluation import Evaluation
@@ -57,7 +62,7 @@ class BiomassTask(Task[BiomassModel]):
     def adapt(self, data: Sequence[TableSource], model: BiomassModel, options: AdaptOptions) -> BiomassModel:
         from quadrat.biomass.corrections.adaptation import adapt
 
-        return adapt(self.only(data), model, options.settings, options.frame)
+        return adapt(self.only(data), model, options)
 
     def blend(self, models: Sequence[BiomassModel], weights: BlendWeights) -> BiomassModel:
         from quadrat.biomass.methods.blend import blend
@@ -65,9 +70,9 @@ class BiomassTask(Task[BiomassModel]):
         return blend(models, weights)
 
     def network(self, model: BiomassModel) -> "nn.Module":
-        from quadrat.biomass.outputs.export import whole_network
+        from quadrat.biomass.outputs.export import WholeModel
 
-        return whole_network(model)
+        return WholeModel(model)
 
     def export(self, model: BiomassModel, path: Path) -> float:
         from quadrat.biomass.outputs.export import export
@@ -84,12 +89,12 @@ class BiomassTask(Task[BiomassModel]):
         return Match.POSSIBLE if has_masses else Match.NONE
 
     def summarise(self, results: Sequence[Table], options: SummaryOptions) -> pd.DataFrame:
-        return summarise(self.only(results))
+        return summarise(join_tables(results), options)
 
     def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page":
-        from quadrat.biomass.outputs.page import page, parse_target
+        from quadrat.biomass.outputs.page import page
 
-        return page(results, find, parse_target(options.target))
+        return page(results, find, options)
 
     def held_out_sections(self, model: BiomassModel, find: "Finder") -> "list[Section]":
         from quadrat.biomass.outputs.training_page import held_out_sections

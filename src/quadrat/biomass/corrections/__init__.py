@@ -1,1 +1,1 @@
-"""What turns a bare estimate into a field result: intervals, meter readings and local calibration."""
+"""What turns a photo's bare estimate into a result: field readings, local calibration and intervals."""

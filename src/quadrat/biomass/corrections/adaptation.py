@@ -1,172 +1,185 @@
 """Calibrating a model on a few local cuts, without the photos that it learned from."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from quadrat.biomass.corrections.intervals import Band
-from quadrat.biomass.corrections.local import Local
-from quadrat.biomass.data.cuts import Cuts, read_cuts
-from quadrat.biomass.data.masses import read_weights
-from quadrat.biomass.data.meters import find_height, height_columns, read_meters
+from quadrat.biomass.corrections.intervals import Intervals
+from quadrat.biomass.corrections.local import LocalCuts
+from quadrat.biomass.corrections.meters import log_heights
+from quadrat.biomass.data.cuts import Cuts, possible_heights, read_cuts
+from quadrat.biomass.data.masses import read_masses
+from quadrat.biomass.data.readings import HEIGHT_ROLE, find_height, height_name, read_heights
 from quadrat.biomass.data.targets import Masses
-from quadrat.biomass.data.units import frame_label, given_frame
+from quadrat.biomass.data.units import frame_label
+from quadrat.biomass.estimator import Observations
 from quadrat.biomass.model import BiomassModel
-from quadrat.biomass.record import Calibration
+from quadrat.biomass.predicting import read_readings
+from quadrat.biomass.record import Calibration, CutData, ModelRecord
 from quadrat.biomass.validation import OutOfFold
 from quadrat.errors import QuadratError
 from quadrat.io.card import DIGEST_LENGTH
-from quadrat.io.table import TableSource, read_table
+from quadrat.io.table import TableSource
 from quadrat.learn.folds import FEWEST_GROUPS, FoldOptions, plan_folds, usable_groups
 from quadrat.messages import count, log
-from quadrat.run.rows import CENTRE_ONLY, OK
+from quadrat.run.framing.sizes import given_frame
+from quadrat.run.rows import OK, is_measured
+from quadrat.task.options import AdaptOptions
 
 FEWEST_CUTS = 5
 _FEWEST_HEIGHTS = 5
-_ODD = 3.0  # times the estimate, or that far below it
+_ODD_RATIO = 3.0  # of a cut to its estimate, or the reverse
 
 
-def adapt(
-    data: TableSource, model: BiomassModel, settings: Mapping[str, Any], frame: str | None = None
-) -> BiomassModel:
-    model, record = model.with_settings(settings), model.record
-    field = model.field
-    assert field
-    weights = read_weights(read_table(data), given_frame(frame))
-    if not weights.frame and model.usual_frame:
-        log.warning(
-            "The frame's size is not given, and is taken to be %s. If not, use --frame.",
-            frame_label(model.usual_frame),
-        )
-        weights = replace(weights, frame=model.usual_frame)
-    cuts = read_cuts(weights, fewest=FEWEST_CUTS, every_target=False)
-    frame_cm = weights.frame if record.units.frame_cm else None
-    earlier = record.calibration
-    if earlier and (
-        again := [
-            name
-            for name, own in zip(cuts.names, cuts.photos, strict=True)
-            if own.digest[:DIGEST_LENGTH] in earlier.digests
-        ]
-    ):
-        raise QuadratError(
-            f"The model is already calibrated on {again[0]}. "
-            "Give only new cuts, or start from the first model."
-        )
+def adapt(data: TableSource, model: BiomassModel, options: AdaptOptions) -> BiomassModel:
+    model = model.with_settings(options.settings)
+    record, estimator = model.record, model.estimator
+    corrections, factor = estimator.corrections, record.units.to_reported
+    cuts = _read(data, model, options)
+    frame = cuts.units.frame_cm if record.units.frame_cm else None
+    observed = estimator.observe(cuts.entries, frame, "Reading photos")
+    _check_photos(cuts, observed)
 
-    seen = model.look_at(cuts.entries, frame_cm, "Reading photos")
-    for name, status in zip(cuts.names, seen.statuses, strict=True):
-        if status.startswith(CENTRE_ONLY):
-            raise QuadratError(
-                f"{name} does not have the frame's shape. Crop it, give its corners, or give --frame."
-            )
-        if status != OK:
-            log.warning("%s was %s. It is learned from all the same: check the photo.", name, status)
-    column = (earlier and earlier.height_column) or _own_height(cuts, record.height_columns)
-    own_heights = read_meters(cuts.entries, [column] if column else [], ndvi=False)[:, 0]
-    before = model.estimates(seen, model.read_meters(cuts.entries)[0], own_heights)
-    groups = plan_folds(cuts.table, cuts.rows, cuts.photos, FoldOptions(), 2, 0).groups
-    looks = field.looks.standardised(seen.looks).astype(np.float16)
-    local = Local(
-        looks,
-        np.log(own_heights.clip(0.5)),
-        before.uncorrected,
-        seen.masses,
-        _in_models_grams(cuts, model),
-        groups,
+    height_column = _local_height_column(cuts, record)
+    heights = possible_heights(
+        cuts.entries, read_heights(cuts.entries, [height_column] if height_column else [])
     )
-    if old := field.local:
-        local = replace(local, groups=groups + old.groups.max() + 1)
-        local = Local(
-            *(np.concatenate(pair) for pair in zip(vars(old).values(), vars(local).values(), strict=True))
-        )
-
-    new, by_date = slice(-len(cuts.names), None), len(set(local.groups)) >= FEWEST_GROUPS
-    alone = replace(local.for_photos_alone(), heights=np.full(len(local.heights), np.nan))
-    left_out, left_out_alone = (
-        record.labels.reconcile(own.left_out(usable_groups(local.groups)), model.reconcile)[new]
-        for own in (local, alone)
+    before = estimator.correct(observed, read_readings(cuts.entries, record))
+    measured = _in_models_grams(cuts, record)
+    _question(cuts, measured[:, -1], before.masses[:, -1], corrections.intervals)
+    local = LocalCuts(
+        embeddings=corrections.space.standardised(observed.embeddings).astype(np.float16),
+        heights=log_heights(heights),
+        predicted=before.uncalibrated,
+        from_photo=observed.masses,
+        measured=measured,
+        groups=plan_folds(cuts.table, cuts.rows, cuts.photos, FoldOptions(), 2, 0).groups,
     )
-    measured, factor = local.measured[new], record.units.factors[record.units.reported]
-    held_out = OutOfFold(cuts.names, {"left out": usable_groups(local.groups)[new]}, measured, left_out[None])
+    local = corrections.local.extended(local) if corrections.local else local
+
+    # The new cuts are scored, each by the cuts of other dates: with their readings, and without.
+    new, groups = slice(-len(cuts.names), None), usable_groups(local.groups)
+    without_readings = replace(local.for_photos_alone(), heights=np.full(len(groups), np.nan))
+    after, after_alone = (
+        estimator.reconcile(kind.left_out(groups))[new] for kind in (local, without_readings)
+    )
+    held_out = OutOfFold(cuts.names, {"left out": groups[new]}, measured, after[None])
+    by_date = len(set(local.groups)) >= FEWEST_GROUPS
     method = f"{count(len(cuts.names), 'local cut')}, leaving out each {'date' if by_date else 'cut'} in turn"
-    totals = measured[:, -1] * factor
-    _question(cuts, measured[:, -1], before.masses[:, -1], field.band)
-    calibration = Calibration(
-        frame_cm=frame_cm,
-        height_column=column,
-        rmse_before=float(np.sqrt(np.nanmean((before.masses[:, -1] * factor - totals) ** 2))),
-        digests=(earlier.digests if earlier else [])
-        + [photo.digest[:DIGEST_LENGTH] for photo in cuts.photos],
+
+    # Cuts of one or two visits cannot show the error that a new visit shares, so they narrow nothing.
+    with_readings = corrections.intervals.refitted(measured, after, may_narrow=by_date)
+    corrections = replace(
+        corrections,
+        local=local,
+        intervals=corrections.intervals.refitted(measured, after_alone, may_narrow=by_date),
+        meters=[(meter_model, with_readings) for meter_model, _ in corrections.meters],
+        familiar=corrections.familiar.including(list(observed.embeddings[:, :1])),
     )
-    facts = {
-        "description": f"{record.data.description}; calibrated on {count(len(cuts.names), 'local cut')}",
-        "total_range": [
-            float(bound([*totals, *record.data.total_range])) for bound in (np.nanmin, np.nanmax)
-        ],
-        "unreadable": cuts.unreadable,
-        "digests": list(dict.fromkeys(record.data.digests + calibration.digests)),
-    }
+    totals, totals_before = measured[:, -1] * factor, before.masses[:, -1] * factor
+    calibration = Calibration(
+        frame_cm=frame,
+        height_column=height_column,
+        rmse_before=float(np.sqrt(np.nanmean((totals_before - totals) ** 2))),
+        digests=[*(record.calibration.digests if record.calibration else []), *_digests(cuts)],
+        totals_before=dict(zip(cuts.names, totals_before.round(1).tolist(), strict=True)),
+    )
     changes = {
         "validation": held_out.validation(record.labels, record.units, method, optimistic=not by_date),
         "calibration": calibration,
-        "data": record.data.model_copy(update=facts),
+        "data": _with_local_cuts(record.data, cuts, totals),
     }
-    # Cuts of one or two visits cannot show the error that a new visit shares, so they narrow nothing.
-    band, with_readings = (field.band.refitted(measured, own, by_date) for own in (left_out_alone, left_out))
-    field = replace(
-        field,
-        local=local,
-        band=band,
-        meters=[(own, with_readings) for own, _ in field.meters],
-        familiar=field.familiar.including(list(seen.looks[:, :1])),
-    )
     return replace(
         model,
         record=record.model_copy(update=changes),
-        field=field,
-        out_of_fold=held_out.table(changes.get("labels", record.labels), record.units),
+        corrections=corrections,
+        out_of_fold=held_out.table(record.labels, record.units),
         training_log=None,
     )
 
 
-def _question(cuts: Cuts, measured: Masses, estimated: Masses, band: Band) -> None:
-    """Point out weights that look like a slip: they are learned from all the same."""
-    ratios = (measured + band.offset[-1]) / (estimated + band.offset[-1])
+def _read(data: TableSource, model: BiomassModel, options: AdaptOptions) -> Cuts:
+    given = read_masses(data, given_frame(options.frame), usual=model.usual_frame)
+    if not given.frame and model.usual_frame:
+        log.info(
+            "Frames are taken to be the model's, %s. For another, add --frame.",
+            frame_label(model.usual_frame),
+        )
+        given = replace(given, frame=model.usual_frame)
+    cuts = read_cuts(given, options, model.runtime, fewest=FEWEST_CUTS, every_target=False)
+    earlier = model.record.calibration.digests if model.record.calibration else []
+    for name, digest in zip(cuts.names, _digests(cuts), strict=True):
+        if digest in earlier:
+            raise QuadratError(
+                f"The model is already calibrated on {name}. "
+                "Give only new cuts, or start from the first model."
+            )
+    return cuts
+
+
+def _digests(cuts: Cuts) -> list[str]:
+    return [photo.digest[:DIGEST_LENGTH] for photo in cuts.photos]
+
+
+def _check_photos(cuts: Cuts, observed: Observations) -> None:
+    for name, status, is_rough in zip(cuts.names, observed.statuses, observed.is_rough, strict=True):
+        if is_rough or not is_measured(status):
+            raise QuadratError(f"{name} cannot be learned from ({status}).")
+        if status != OK:
+            log.warning("%s was %s. It is learned from all the same: check the photo.", name, status)
+
+
+def _local_height_column(cuts: Cuts, record: ModelRecord) -> str | None:
+    """A column of heights by a meter that the model was not trained with."""
+    if record.local_height_columns:
+        return record.local_height_columns[0]
+    learned = find_height(cuts.table, record.height_columns)
+    for column in cuts.table.all(HEIGHT_ROLE):
+        name = height_name(column)
+        if column is not learned and np.sum(read_heights(cuts.entries, [name]) > 0) >= _FEWEST_HEIGHTS:
+            return name
+    return None
+
+
+def _in_models_grams(cuts: Cuts, record: ModelRecord) -> Masses:
+    """Components count only if they are the model's: 'green' without 'clover' is another thing."""
+    names, factors = record.labels.names, record.units.factors
+    shared_units = [unit for unit in factors if unit in cuts.units.factors]
+    if not shared_units:
+        raise QuadratError("The cuts and the model have different units, and the model's frame is unknown.")
+    has_same_parts = set(cuts.targets.names) == set(names)
+    if not has_same_parts and len(cuts.targets.names) > 1:
+        log.info(
+            "Only the totals are used, as the model's components are %s.", ", ".join(names[:-1]) or "none"
+        )
+    masses = np.full((len(cuts.names), len(names)), np.nan)
+    for name in names if has_same_parts else names[-1:]:
+        masses[:, names.index(name)] = cuts.masses[:, cuts.targets.names.index(name)]
+    unit = shared_units[-1]  # kg/ha if it can be, which holds whatever the two frames are
+    return masses * cuts.units.factors[unit] / factors[unit]
+
+
+def _question(cuts: Cuts, measured: Masses, estimated: Masses, intervals: Intervals) -> None:
+    """Point out totals that look like a slip. A farm may really differ so, and they are learned from."""
+    ratios = (measured + intervals.offset[-1]) / (estimated + intervals.offset[-1])
     usual = np.nanmedian(ratios)
-    if not 1 / _ODD < usual < _ODD:
+    if not 1 / _ODD_RATIO < usual < _ODD_RATIO:
         log.warning(
             "These cuts weigh about %.2g times the estimates. Check that they are dry weights, "
             "and check their unit and the frame's size.",
             usual,
         )
     for name, ratio in zip(cuts.names, ratios / usual, strict=True):
-        if ratio > _ODD or ratio < 1 / _ODD:
+        if ratio > _ODD_RATIO or ratio < 1 / _ODD_RATIO:
             log.warning("The cut of %s is far out of line with the others. Check its weight.", name)
 
 
-def _own_height(cuts: Cuts, known: list[str]) -> str | None:
-    """A height column by a meter that the model has not learned."""
-    columns = height_columns(cuts.table)
-    if not columns or find_height(cuts.table, known):
-        return None
-    heights = read_meters(cuts.entries, columns[:1], ndvi=False)[:, 0]
-    return columns[0] if np.sum(~np.isnan(heights)) >= _FEWEST_HEIGHTS else None
-
-
-def _in_models_grams(cuts: Cuts, model: BiomassModel) -> Masses:
-    """Components count only if they are the model's own: 'green' without 'clover' is another thing."""
-    targets, theirs = model.record.labels, model.record.units.factors
-    if not (
-        unit := next((unit for unit in ("kg_ha", "g") if unit in theirs and unit in cuts.units.factors), None)
-    ):
-        raise QuadratError("The cuts and the model have different units, and the model's frame is unknown.")
-    masses = np.full((len(cuts.names), len(targets.names)), np.nan)
-    same = set(cuts.targets.names) == set(targets.names)
-    if not same and len(cuts.targets.names) > 1:
-        log.warning("Only the totals are used: the model's components are %s.", ", ".join(targets.names[:-1]))
-    for name in targets.names if same else targets.names[-1:]:
-        masses[:, targets.names.index(name)] = cuts.masses[:, cuts.targets.names.index(name)]
-    return masses * cuts.units.factors[unit] / theirs[unit]
+def _with_local_cuts(data: CutData, cuts: Cuts, totals: Masses) -> CutData:
+    all_totals = [*totals, *data.total_range]
+    changes = {
+        "description": f"{data.description}; calibrated on {count(len(cuts.names), 'local cut')}",
+        "total_range": [float(np.nanmin(all_totals)), float(np.nanmax(all_totals))],
+        "unreadable": cuts.left_out,
+        "digests": list(dict.fromkeys(data.digests + _digests(cuts))),
+    }
+    return data.model_copy(update=changes)

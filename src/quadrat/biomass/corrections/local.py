@@ -1,80 +1,87 @@
-"""A correction from a few local cuts: a Gaussian process on what the model got wrong, in root grams."""
+"""Calibration by a few local cuts: a Gaussian process on the model's errors, in the root of grams."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from quadrat.biomass.data.targets import Masses
-from quadrat.biomass.methods.linear import Array, alike_columns
+from quadrat.biomass.methods.arrays import Array, like, squared_distances
+from quadrat.biomass.methods.linear import alike_columns
 from quadrat.learn.folds import Labels
 
-# Variances, beside 1 for the error that similar photos share.
-_EVERYWHERE, _WITH_HEIGHT, _NOISE = 0.3, 0.5, 0.3
-
-
-def squared_distances(ones: Array, others: Array) -> Array:
-    ones, others = ones.astype(np.float64), others.astype(np.float64)
-    return (np.sum(ones**2, axis=1)[:, None] + np.sum(others**2, axis=1) - 2 * ones @ others.T).clip(0)
+# Variances of the parts of an error, beside 1 for the part that similar photos share.
+_FARM_VARIANCE, _HEIGHT_VARIANCE, _NOISE_VARIANCE = 0.3, 0.5, 0.3
+_HEIGHT_LEEWAY = 3.0  # times the cuts' heights, beyond which a reading is taken for a slip
 
 
 @dataclass(frozen=True)
-class Local:
-    """A row per local cut."""
+class LocalCuts:
+    """Each array has a row for each cut."""
 
-    looks: Array
-    heights: Array  # logarithms, by the user's own meter; NaN where there is none
-    predicted: Masses  # before the correction, with the readings that the model knew
+    embeddings: Array  # standardised
+    heights: Array  # logarithms, by a meter that only these cuts had; NaN where there is none
+    predicted: Masses  # before calibration, with the readings that the model already knew
     from_photo: Masses  # and without them
     measured: Masses
     groups: Labels
 
-    def __call__(
-        self, masses: Masses, looks: Array, heights: Array, used: np.ndarray | None = None
-    ) -> Masses:
-        """Correct estimates by the cuts that are `used`, or by all."""
-        corrected = np.empty_like(masses)
-        for rows, own in [(np.isnan(heights), None), (~np.isnan(heights), heights)]:
-            if rows.any():
-                corrected[rows] = self._corrected(
-                    masses[rows], looks[rows], None if own is None else own[rows], used
-                )
-        return corrected
-
-    def for_photos_alone(self) -> "Local":
+    def for_photos_alone(self) -> "LocalCuts":
         """Readings mend much of an error, so a photo without them needs the larger correction."""
         return replace(self, predicted=self.from_photo)
 
-    def _corrected(
-        self, masses: Masses, looks: Array, heights: Array | None, used: np.ndarray | None
-    ) -> Masses:
-        between = (
-            np.exp(-squared_distances(np.concatenate([self.looks, looks]), self.looks) / 2) + _EVERYWHERE
-        )
-        if heights is not None and np.sum(~np.isnan(self.heights)) > 1:
-            scaled = (np.append(self.heights, heights) - np.nanmean(self.heights)) / max(
-                np.nanstd(self.heights), 0.2
-            )
-            scaled = np.nan_to_num(scaled).clip(-3, 3)
-            between += _WITH_HEIGHT * np.outer(scaled, scaled[: len(self.heights)])
-        errors = np.sqrt(self.measured) - np.sqrt(self.predicted)
-        if used is not None:
-            errors[~used] = np.nan
-        roots, cuts = np.full(masses.shape, np.nan), len(errors)
-        for known, columns in alike_columns(errors):
-            if known.any():
-                inner = between[:cuts][np.ix_(known, known)] + _NOISE * np.eye(known.sum())
-                shifts = between[cuts:, known] @ np.linalg.solve(inner, errors[np.ix_(known, columns)])
-                roots[:, columns] = np.sqrt(masses[:, columns]) + shifts
-        corrected = roots.clip(0) ** 2
-        # A component that was never weighed keeps its share of the total.
-        return np.where(
-            np.isnan(corrected), masses * corrected[:, -1:] / masses[:, -1:].clip(1e-9), corrected
-        )
+    def extended(self, more: "LocalCuts") -> "LocalCuts":
+        more = replace(more, groups=more.groups + self.groups.max() + 1)
+        arrays = {name: np.concatenate([array, getattr(more, name)]) for name, array in vars(self).items()}
+        return LocalCuts(**arrays)
+
+    def height_fault(self, height_cm: float) -> str:
+        """Why a height cannot be used, if it cannot."""
+        if np.isnan(height_cm) or np.isnan(self.heights).all():
+            return ""
+        low, high = np.exp([np.nanmin(self.heights), np.nanmax(self.heights)])
+        if height_cm > 0 and low / _HEIGHT_LEEWAY <= height_cm <= high * _HEIGHT_LEEWAY:
+            return ""
+        return f"the height of {height_cm:g} cm is not used, as the cuts had {low:.3g} to {high:.3g} cm"
+
+    def correct(self, masses: Masses, embeddings: Array, heights: Array) -> Masses:
+        """`heights` are logarithms, and NaN for a photo that has none."""
+        corrected = self.correct_by_embedding(masses, embeddings)
+        rows = ~np.isnan(heights)
+        if rows.any() and np.sum(~np.isnan(self.heights)) > 1:
+            to_cuts = self._similarity(embeddings[rows]) + self._height_similarity(heights[rows])
+            among_cuts = self._similarity(self.embeddings) + self._height_similarity(self.heights)
+            corrected[rows] = self._shifted(masses[rows], to_cuts, among_cuts)
+        return corrected
+
+    def correct_by_embedding(self, masses: Masses, embeddings: Array) -> Masses:
+        """Takes tensors too."""
+        return self._shifted(masses, self._similarity(embeddings), self._similarity(self.embeddings))
 
     def left_out(self, groups: Labels) -> Masses:
         """Each cut's estimate from the cuts of the other groups."""
         estimates = np.empty_like(self.predicted)
         for group in np.unique(groups):
-            own = groups == group
-            estimates[own] = self(self.predicted[own], self.looks[own], self.heights[own], ~own)
+            rows = groups == group
+            others = replace(self, measured=np.where(rows[:, None], np.nan, self.measured))
+            estimates[rows] = others.correct(self.predicted[rows], self.embeddings[rows], self.heights[rows])
         return estimates
+
+    def _similarity(self, embeddings: Array) -> Array:
+        return np.e ** (-squared_distances(embeddings, self.embeddings) / 2) + _FARM_VARIANCE
+
+    def _height_similarity(self, heights: Array) -> Array:
+        centre, spread = np.nanmean(self.heights), max(np.nanstd(self.heights), 0.2)
+        asked, known = (np.nan_to_num((logs - centre) / spread) for logs in (heights, self.heights))
+        return _HEIGHT_VARIANCE * np.outer(asked.clip(-3, 3), known.clip(-3, 3))
+
+    def _shifted(self, masses: Masses, to_cuts: Array, among_cuts: Array) -> Masses:
+        errors = np.sqrt(self.measured) - np.sqrt(self.predicted)
+        dual = np.zeros(errors.shape)
+        for known, columns in alike_columns(errors):
+            covariance = among_cuts[np.ix_(known, known)] + _NOISE_VARIANCE * np.eye(known.sum())
+            dual[np.ix_(known, columns)] = np.linalg.solve(covariance, errors[np.ix_(known, columns)])
+        shifted = (masses**0.5 + to_cuts @ like(masses, dual)).clip(min=0) ** 2
+        # A component that was never weighed keeps its share of the total.
+        same_share = masses * shifted[:, -1:] / masses[:, -1:].clip(min=1e-9)
+        is_weighed = like(masses, 1.0 - np.isnan(errors).all(axis=0))
+        return is_weighed * shifted + (1 - is_weighed) * same_share

@@ -1,42 +1,50 @@
-"""Cuts: a table's weights as targets that add up, and the photos that go with them."""
+"""Cuts to learn from: their masses, their readings, and the ground that they came from in each photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from quadrat.biomass.data.masses import Weights
-from quadrat.biomass.data.meters import height_columns, read_meters
-from quadrat.biomass.data.targets import CSIRO, TOTAL, Masses, Targets
-from quadrat.biomass.data.units import UNIT_LABELS, Units, frame_label
-from quadrat.biomass.frames import outlined
-from quadrat.biomass.methods.linear import Array
-from quadrat.errors import QuadratError
+from quadrat.biomass.data.labels import read_labels
+from quadrat.biomass.data.masses import MassTable
+from quadrat.biomass.data.readings import HEIGHT, HEIGHT_ROLE, height_name, read_meters
+from quadrat.biomass.data.targets import TOTAL, Masses, Targets
+from quadrat.biomass.data.units import Units
+from quadrat.biomass.methods.arrays import Array
+from quadrat.errors import PhotoError, QuadratError
+from quadrat.io.outline import Outline
 from quadrat.io.photo import Photo
-from quadrat.io.table import PHOTO_COLUMNS, Table
+from quadrat.io.roles import check_table_options
+from quadrat.io.scene import is_mosaic
+from quadrat.io.shared_roles import PHOTO
+from quadrat.io.table import Table
 from quadrat.learn.photos import inspect_photos
 from quadrat.messages import count, log
+from quadrat.run.copies import originals
+from quadrat.run.framing import FramedEntry, Framer, Kind, framed
+from quadrat.run.framing.sizes import Frame
 from quadrat.run.sources import Entry
+from quadrat.task.options import Options
+from quadrat.vision.engines import Runtime
 from quadrat.vision.tiling import shape_of
 
-FEWEST_CUTS = 10
-_FEWEST_PER_TARGET = 5
-_REMAINDER = "other"
-_MOST_KG_HA = 100_000
+_FEWEST_CUTS, _FEWEST_PER_TARGET = 10, 5
+_TALLEST_CM = 500
 
 
 @dataclass(frozen=True)
 class Cuts:
     table: Table
-    entries: list[Entry]
-    photos: list[Photo]
+    entries: list[FramedEntry]
+    photos: list[Photo]  # the inside of each frame
     masses: Masses
     targets: Targets
     units: Units
-    unreadable: dict[str, str]  # photos left out, with the reason
     readings: Array  # photo, meter
+    height_column: str | None  # that the heights came from
+    left_out: dict[str, str]  # photos, with the reason
 
     @property
     def names(self) -> list[str]:
@@ -53,128 +61,130 @@ class Cuts:
         return round(float(np.median([shape_of(photo.size) for photo in self.photos])), 3)
 
 
-def read_labels(weights: Weights) -> tuple[Targets, pd.DataFrame]:
-    """The targets that a table's weights amount to, and each photo's masses in the model's grams."""
-    units = weights.units
-    given = weights.in_unit(units.labelled_in) / units.factors[units.labelled_in]
-    for cell in weights.cells[weights.cells["value"] < 0].to_dict("records"):
-        weights.table.complain(cell["row"], cell["column"], "a weight cannot be negative")
-    heaviest = weights.cells["unit"].map(
-        {"kg_ha": _MOST_KG_HA, "g": _MOST_KG_HA / units.factors.get("kg_ha", 1)}
-    )
-    for cell in weights.cells[weights.cells["value"] > heaviest].to_dict("records"):
-        stated = f"{cell['value']:g} {UNIT_LABELS[cell['unit']]}"
-        problem = f"{stated} is more than any sward: check its unit and decimal mark"
-        weights.table.complain(cell["row"], cell["column"], problem)
-    if lost := set(weights.cells["name"]) - set(given.columns):
-        raise QuadratError(
-            f"{weights.table.name} has {min(lost)} in kg/ha and other weights in g. Give the frame's size."
-        )
-    _check_units_agree(weights)
-    given = _split_gdm(weights, given)
-    targets = _targets(given)
-    masses = given.reindex(columns=targets.names)
-    _check_sums(weights, targets, masses.where(masses >= 0))
-    return targets, pd.DataFrame(targets.complete(masses.to_numpy()), masses.index, targets.names)
-
-
-def _rounding(grams: Any) -> Any:
-    """How far rounding and reweighing may leave a sum from its parts."""
-    return np.maximum(0.03 * grams, 2.0)
-
-
-def _check_units_agree(weights: Weights) -> None:
-    if not weights.frame:
-        return
-    grams, factor = weights.in_unit("g"), weights.units.factors["kg_ha"]
-    for cell in weights.cells[weights.cells["unit"] == "kg_ha"].to_dict("records"):
-        weighed = grams[cell["name"]][cell["photo"]]
-        if not cell["fresh"] and abs(cell["value"] / factor - weighed) > _rounding(weighed):
-            problem = f"{weighed:g} g in a {frame_label(weights.frame)} frame is {weighed * factor:.0f} kg/ha"
-            weights.table.complain(cell["row"], cell["column"], problem)
-
-
-def _split_gdm(weights: Weights, given: pd.DataFrame) -> pd.DataFrame:
-    """Green dry matter is green plus clover, so with one of those it gives the other."""
-    for known, missing in [("green", "clover"), ("clover", "green")]:
-        if "gdm" in given and known in given and missing not in given:
-            rest = given["gdm"] - given[known]
-            for photo in given.index[rest < -_rounding(given["gdm"])]:
-                weights.complain(photo, "gdm", f"gdm is less than {known}, which is part of it")
-            return given.assign(**{missing: rest.clip(lower=0)})
-    return given
-
-
-def _targets(given: pd.DataFrame) -> Targets:
-    sums = (TOTAL, "gdm") if "green" in given else (TOTAL,)
-    parts = [name for name in given.columns if name not in sums]
-    if TOTAL not in given and len(parts) == 1:
-        raise QuadratError(f"The only weight is '{parts[0]}'. If that is the whole cut, name it total.")
-    if TOTAL in given and parts and _REMAINDER not in parts:
-        rest = (given[TOTAL] - given[parts].sum(axis="columns", skipna=False)).dropna()
-        # Parts that mostly fall short of the total were never meant to make it up.
-        if len(parts) == 1 or (rest > _rounding(given[TOTAL])[rest.index]).mean() > 0.5:
-            parts.append("dead" if "gdm" in given and "dead" not in given else _REMAINDER)
-    return Targets.of(parts)
-
-
-def _check_sums(weights: Weights, targets: Targets, masses: pd.DataFrame) -> None:
-    unit = weights.units.labelled_in
-    factor = weights.units.factors[unit]
-    identities = list(targets.sums.items())
-    if targets == CSIRO:
-        identities.append((TOTAL, ["gdm", "dead"]))
-    reported: set[str] = set()
-    for name, parts in identities:
-        added = masses[parts].sum(axis="columns")
-        excess, whole = added - masses[name], masses[parts].notna().all(axis="columns")
-        wrong = excess.where(~whole, excess.abs()) > _rounding(masses[name])
-        for photo in masses.index[wrong].difference(pd.Index(list(reported))):
-            known = " + ".join(masses.loc[[photo], parts].dropna(axis="columns").columns)
-            stated = f"{masses[name][photo] * factor:.1f} {UNIT_LABELS[unit]}"
-            weights.complain(photo, name, f"{name} is {stated}, but {known} is {added[photo] * factor:.1f}")
-            reported.add(photo)
-
-
-def read_cuts(weights: Weights, fewest: int = FEWEST_CUTS, every_target: bool = True) -> Cuts:
+def read_cuts(
+    given: MassTable,
+    options: Options,
+    runtime: Runtime,
+    fewest: int = _FEWEST_CUTS,
+    every_target: bool = True,
+) -> Cuts:
     """Check the whole table, then look at each photo. Nothing heavier happens before this passes."""
-    table, photo_key = weights.table, str(weights.table.find(*PHOTO_COLUMNS))
-    targets, masses = read_labels(weights)
+    table = given.table
+    targets, masses = read_labels(given)
     if unweighed := int(masses.isna().all(axis="columns").sum()):
         log.info("Leaving out %s with no weights.", count(unweighed, "photo"))
         masses = masses.dropna(how="all")
-    for name in masses.index:
-        if not table.path(name).is_file():
-            table.complain(weights.photos[name], photo_key, f"there is no file {table.path(name)}")
+    listed = entries_of(given, list(masses.index))
+    for entry in listed:
+        if not entry.path.is_file():
+            table.complain(entry.row, table.need(PHOTO).key, f"there is no file {entry.path}")
     table.check()
+    needed = targets.names if every_target else [TOTAL]
+    _check_enough(table, masses, needed, fewest)
+    heights = next((height_name(column) for column in table.all(HEIGHT_ROLE) if column.values), None)
+    readings = read_meters(listed, [heights] if heights else [])
+    entries = with_framing(listed, options, given.frame)
+    check_table_options()
 
-    entries = outlined(entries_of(weights, list(masses.index)), weights.frame)
-    readings = read_meters(entries, height_columns(table))
-    readable, unreadable = inspect_photos(entries)
-    first_with: dict[str, Entry] = {}
-    for place, photo in readable.items():
-        if (twin := first_with.setdefault(photo.key, entries[place])) is not entries[place]:
-            table.complain(entries[place].row, photo_key, f"the same photo as {twin.name} in row {twin.row}")
-    table.check()
-    kept = list(readable)
-    _check_enough(table, masses.iloc[kept], targets.names if every_target else [TOTAL], fewest)
+    entries = Framer(runtime).settle_all(entries)
+    photos, left_out = inspect_photos(entries)
+    photos, unusable = _usable(entries, photos, given.frame)
+    kept = list(photos)
+    _check_enough(table, masses.iloc[kept], needed, fewest)
+    readings[:, HEIGHT] = possible_heights(entries, readings[:, HEIGHT])
     return Cuts(
-        table,
-        [entries[place] for place in kept],
-        list(readable.values()),
-        masses.iloc[kept].to_numpy(),
-        targets,
-        weights.units,
-        unreadable,
-        readings[kept],
+        table=table,
+        entries=[entries[place] for place in kept],
+        photos=list(photos.values()),
+        masses=masses.iloc[kept].to_numpy(),
+        targets=targets,
+        units=given.units,
+        readings=readings[kept],
+        height_column=heights,
+        left_out=left_out | unusable,
     )
 
 
-def entries_of(weights: Weights, names: Sequence[str]) -> list[Entry]:
+def entries_of(given: MassTable, names: Sequence[str]) -> list[Entry]:
+    rows = [int(given.photos[name]) for name in names]
     return [
-        Entry(name, weights.table.path(name), listing=weights.table, row=weights.photos[name])
-        for name in names
+        Entry(name, given.table.photo_path(row), listing=given.table, row=row)
+        for name, row in zip(names, rows, strict=True)
     ]
+
+
+def with_framing(entries: Sequence[Entry], options: Options, frame: Frame | None) -> list[FramedEntry]:
+    """The photos, with all that the user has said of the ground that they show."""
+    for entry in entries:
+        with suppress(PhotoError):  # which its row will report
+            if is_mosaic(entry.path):
+                raise QuadratError(
+                    f"{entry.name} is a mosaic, and a biomass model measures close photos of the sward. "
+                    "For a mosaic's cover, use -m green-cover."
+                )
+    return framed(
+        entries,
+        cropped=options.cropped,
+        camera_height=options.camera_height,
+        frame_cm=frame,
+        needs_scale=True,
+    )
+
+
+def possible_heights(entries: Sequence[Entry], heights: Array) -> Array:
+    """To learn from. People write 0 or 999 for a height that they did not take."""
+    is_impossible = (heights == 0) | (heights > _TALLEST_CM)
+    for place in np.flatnonzero(is_impossible):
+        log.warning("The height of %g cm for %s is not learned from.", heights[place], entries[place].name)
+    return np.where(is_impossible, np.nan, heights)
+
+
+def _usable(
+    entries: Sequence[FramedEntry], photos: dict[int, Photo], frame: Frame | None
+) -> tuple[dict[int, Photo], dict[str, str]]:
+    """The distinct photos whose scale is known, by their place; and by name, why the others are left out."""
+    places = list(photos)
+    doubts = {place: doubt for place in places if (doubt := _scale_doubt(entries[place], frame))}
+    if 2 * len(doubts) > len(places):
+        first = min(doubts)
+        raise QuadratError(
+            f"The scale of {len(doubts)} of the {len(places)} photos is not known. "
+            f"{entries[first].name}: {doubts[first]}."
+        )
+    for place, original in zip(places, originals(list(photos.values())), strict=True):
+        if places[original] != place:
+            doubts[place] = f"the same photo as {entries[places[original]].name}"
+    for place, doubt in sorted(doubts.items()):
+        log.warning("Row %s: leaving out %s: %s.", entries[place].row, entries[place].name, doubt)
+    usable = {
+        place: _cut_ground(entries[place], photos[place], frame) for place in places if place not in doubts
+    }
+    return usable, {entries[place].name: doubt for place, doubt in doubts.items()}
+
+
+def _scale_doubt(entry: FramedEntry, frame: Frame | None) -> str | None:
+    framing = entry.framing
+    assert framing  # as it has been read
+    if framing.kind != Kind.CAMERA_HEIGHT or not framing.ground_cm:
+        return framing.doubt
+    if not frame:
+        return "a camera's height is of use only with the size of the cut; give --frame"
+    ground = sorted(framing.ground_cm, reverse=True)
+    if ground[0] < 0.95 * frame[0] or ground[1] < 0.95 * frame[1]:
+        return f"it shows {ground[0]:.0f}×{ground[1]:.0f} cm, which is less than the cut"
+    return None
+
+
+def _cut_ground(entry: FramedEntry, photo: Photo, frame: Frame | None) -> Photo:
+    """Without a frame in the photo, the cut is taken to lie in its middle."""
+    framing = entry.framing
+    if not (frame and framing and framing.kind == Kind.CAMERA_HEIGHT and framing.ground_cm):
+        return photo
+    size = np.array(photo.size)
+    sides = np.array(frame if size[0] >= size[1] else frame[::-1]) * size / framing.ground_cm
+    corners = size / 2 + sides / 2 * [(-1, -1), (1, -1), (1, 1), (-1, 1)]
+    outline = Outline.of(corners.tolist(), frame[0] / frame[1])
+    return replace(photo, size=outline.size, outline=outline)
 
 
 def _check_enough(table: Table, masses: pd.DataFrame, names: Sequence[str], fewest: int) -> None:

@@ -1,34 +1,37 @@
-"""The weights in a table, whatever its form: a row per photo, or a row per photo and target."""
+"""The dry masses in a table, whatever its form: a row per photo, or a row per photo and target."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from quadrat.biomass.data.columns import Measure, is_plant, without_unit
+from quadrat.biomass.data.columns import DM_PERCENT, MASS, Kind, MassHeader
+from quadrat.biomass.data.dry_matter import DryMatter, MassColumn
+from quadrat.biomass.data.frame_size import FRAME, table_frame
+from quadrat.biomass.data.readings import HEIGHT_ROLE, NDVI_ROLE
 from quadrat.biomass.data.targets import COMPETITION_NAMES, TOTAL
-from quadrat.biomass.data.units import (
-    CSIRO_FRAME,
-    Frame,
-    Unit,
-    Units,
-    frame_label,
-    kg_ha_per_gram,
-    parse_frame,
-)
+from quadrat.biomass.data.units import CSIRO_FRAME, Unit, Units, kg_ha_per_gram
 from quadrat.errors import QuadratError, suggest
-from quadrat.io.table import PHOTO_COLUMNS, Table, column_key
+from quadrat.io.columns import Column, column_key
+from quadrat.io.roles import Role, column_option
+from quadrat.io.shared_roles import PHOTO
+from quadrat.io.table import Table, TableSource, read_table
+from quadrat.run.framing.sizes import Frame
+
+# The competition's long form, and its submissions.
+_TARGET_NAME, _TARGET = Role("target_name", ("target_name",)), Role("target", ("target",))
+CUT_ROLES = (FRAME, DM_PERCENT, MASS, HEIGHT_ROLE, NDVI_ROLE, _TARGET_NAME, _TARGET)
+_UNITS_IN_CELLS = {"g": "g|gm|grams?", "kg_ha": r"kg ?(dm)?/ha", "t_ha": r"t ?(dm)?/ha", "kg": "kg"}
 
 
 @dataclass(frozen=True)
-class Weights:
-    """Dry weights as given, with the cell that each came from."""
+class MassTable:
+    """Dry masses as given, with the cell that each came from."""
 
     table: Table
     photos: "pd.Series[int]"  # each photo's first row
-    cells: pd.DataFrame  # photo, name, unit, value, row, column
+    cells: pd.DataFrame  # photo, name, unit, value, fresh, row, column
     frame: Frame | None
 
     @property
@@ -40,7 +43,7 @@ class Weights:
         cells = self.cells[self.cells["unit"] == unit]
         if self.frame:
             others = self.cells[self.cells["unit"] != unit]
-            factor = kg_ha_per_gram(self.frame) ** (1 if unit == "kg_ha" else -1)
+            factor = kg_ha_per_gram(self.frame) if unit == "kg_ha" else 1 / kg_ha_per_gram(self.frame)
             cells = pd.concat([cells, others.assign(value=others["value"] * factor)])
         wide = cells.drop_duplicates(["photo", "name"]).pivot(index="photo", columns="name", values="value")
         return wide.reindex(index=self.photos.index, columns=cells["name"].unique())
@@ -50,145 +53,120 @@ class Weights:
         self.table.complain(cell["row"], cell["column"], problem)
 
 
-def read_weights(table: Table, frame: Frame | None = None, components: Sequence[str] = ()) -> Weights:
-    """Problems are left on the table, for the caller to add to and check."""
-    photo_key = table.find(*PHOTO_COLUMNS) or "sample_id"
-    photos = table.text[photo_key].map(lambda cell: cell.replace("\\", "/"))
-    spelt = table.text.get("target_name")
-    if photo_key == "sample_id":  # a submission
-        pieces = photos.str.rpartition("__")
-        photos, spelt = pieces[0], pieces[2]
-    for row in photos.index[photos == ""]:
-        table.complain(row, photo_key, "no photo is named")
+def read_masses(
+    source: TableSource,
+    frame: Frame | None = None,
+    components: Sequence[str] = (),
+    usual: Frame | None = None,
+) -> MassTable:
+    """Weighed cuts. Problems in cells are left on the table, for the caller to add to and check."""
+    table = read_table(source, (PHOTO, "sample_id"), roles=CUT_ROLES)
+    photos, columns = _photos_and_columns(table)
+    dry = DryMatter(table, columns, photos).columns(components)
+    names = sorted({mass.name for mass in dry})
+    if missing := [name for name in components if name not in names]:
+        raise QuadratError(
+            f"{table.name} has no dry weights for '{missing[0]}'. {suggest(missing[0], names)}"
+        )
+    if dry:
+        taken = "; ".join(f"{mass.name} = {mass.formula}" for mass in dry)
+        table.say(f"dry matter: {taken}.")
+    return _mass_table(table, photos, dry, table_frame(table, frame, usual))
 
-    sources = _long_form(table, spelt, components) if spelt is not None else _wide_form(table, components)
-    found = list(sources)
-    cells = pd.concat([_dried(table, *source) for source in found] or [pd.DataFrame({"value": []})])
-    cells = cells.dropna(subset="value")
-    if cells.empty:
+
+def read_predictions(source: TableSource, frame: Frame | None) -> MassTable:
+    """Results or a submission, whose masses are all dry."""
+    table = read_table(source, (PHOTO, "sample_id"), roles=CUT_ROLES)
+    photos, columns = _photos_and_columns(table)
+    masses = [mass for mass in columns if mass.header.kind == Kind.CUT and mass.header.unit]
+    dry = [mass for mass in masses if not mass.header.is_fresh]
+    return _mass_table(table, photos, dry, table_frame(table, None) or frame)
+
+
+def _photos_and_columns(table: Table) -> "tuple[pd.Series[str], list[MassColumn]]":
+    photo_column, name_column = table.get(PHOTO), table.get(_TARGET_NAME)
+    key = photo_column.key if photo_column else "sample_id"
+    photos = table.text[key].map(lambda cell: cell.replace("\\", "/"))
+    names = table.text[name_column.key] if name_column else None
+    if not photo_column:  # a submission, whose ids are photo__target
+        pieces = photos.str.rpartition("__")
+        photos, names = pieces[0], pieces[2]
+    for row in photos.index[photos == ""]:
+        table.complain(row, key, "no photo is named")
+    if names is None:
+        return photos, _wide_form(table)
+    return photos, _long_form(table, names, name_column.key if name_column else key)
+
+
+def _wide_form(table: Table) -> list[MassColumn]:
+    columns = []
+    for column in table.all(MASS):
+        header = MassHeader.of(column, list(table.columns.values()))
+        if header is None:  # only the user can have given it this role
+            table.doubt(column, "it has no unit", [f"{column.key}_g", f"{column.key}_kg_ha"])
+        if header.kind != Kind.OTHER:
+            # One with no unit is only ever asked about.
+            numbers = (
+                table.numbers(column.key, _UNITS_IN_CELLS.get(column.unit, "")) if header.unit else np.nan
+            )
+            values = pd.Series(numbers, table.text.index) * header.factor
+            columns.append(MassColumn(column, header, values, table.is_chosen(column), f"'{column.header}'"))
+    return columns
+
+
+def _long_form(table: Table, names: "pd.Series[str]", names_key: str) -> list[MassColumn]:
+    columns, numbers = [], pd.Series(table.numbers(table.need(_TARGET).key), table.text.index)
+    for name, values in numbers.groupby(names, sort=False):
+        column = Column(column_key(str(name)), str(name))
+        if (header := MassHeader.of(column)) and header.unit:
+            columns.append(MassColumn(column, header, values * header.factor, False, f"'{name}'"))
+            continue
+        for row in values.index:
+            table.complain(row, names_key, f"'{name}' names no weight with its unit, as Dry_Total_g does")
+    return columns
+
+
+def _mass_table(
+    table: Table, photos: "pd.Series[str]", columns: Sequence[MassColumn], frame: Frame | None
+) -> MassTable:
+    if not any(mass.values.notna().any() for mass in columns):
         table.check()
         raise QuadratError(
             f"{table.name} has no dry weights. Name their columns with the unit, such as total_g or "
-            f"clover_kg_ha, or give fresh_g with dm_percent. "
+            "clover_kg_ha, or add --column total_g=HEADER. "
             f"Its columns are: {', '.join(table.headers.values())}."
         )
-    cells = cells.assign(photo=photos.reindex(cells["row"]).to_numpy()).reset_index(drop=True)
-    cells = cells[cells["photo"] != ""]
+    cells = pd.concat([_cells(table, mass, photos) for mass in columns], ignore_index=True)
+    cells = cells[cells["value"].notna() & (cells["photo"] != "")]
     _check_repeats(table, cells)
-    _check_total_is_knowable(table, [measure for measure, *_ in found], set(cells["name"]), components)
-    cells = cells.sort_values("fresh", kind="stable")  # an oven weight outranks one worked out from fresh
+    cells = cells.sort_values("fresh", kind="stable")  # a mass from the oven outranks one worked out
 
-    names = set(spelt) if spelt is not None else set(table.headers.values())
-    is_competition = COMPETITION_NAMES[TOTAL] in names and COMPETITION_NAMES["gdm"] in names
-    frame = table_frame(table, frame) or (CSIRO_FRAME if is_competition else None)
+    headers = {mass.column.header for mass in columns}
+    if not frame and {COMPETITION_NAMES[TOTAL], COMPETITION_NAMES["gdm"]} <= headers:
+        frame = CSIRO_FRAME
     first_rows = photos[photos != ""].drop_duplicates()
-    return Weights(table, pd.Series(first_rows.index, index=first_rows.to_numpy()), cells, frame)
+    return MassTable(table, pd.Series(first_rows.index, index=first_rows.to_numpy()), cells, frame)
 
 
-_Source = tuple[Measure, str, "pd.Series[float]"]  # what is measured, in which column, with values by row
-
-
-def _numbers(table: Table, key: str, unit: str) -> "pd.Series[float]":
-    return pd.Series(table.numbers(key, unit), index=table.text.index)
-
-
-def _is_wanted(measure: Measure, components: Sequence[str]) -> bool:
-    return measure.name in (*components, TOTAL) or (not components and measure.of_the_cut)
-
-
-def _check_total_is_knowable(
-    table: Table, measures: list[Measure], dry: set[str], components: Sequence[str]
-) -> None:
-    """With no total to check them against, the parts must be surely parts, and surely all there."""
-    for component in components:
-        if component not in dry:
-            raise QuadratError(
-                f"{table.name} has no dry weights for '{component}'. {suggest(component, sorted(dry))}"
-            )
-    if TOTAL in dry or components:
-        return
-    problems = [
-        f"'{m.name}' is fresh weight, with no dm_percent"
-        for m in measures
-        if m.fresh and m.name not in {*dry, TOTAL}
-    ]
-    problems += [f"'{name}' may not be part of the cut" for name in sorted(dry) if not is_plant(name)]
-    for key, header in table.headers.items():
-        if without_unit(key) not in (None, *dry) and table.text[key].str.fullmatch(r"[\d.,]+").any():
-            problems.append(f"column '{header}' has no unit")
-    if problems:
-        raise QuadratError(
-            f"{table.name} has no total with a unit, and its parts may not make one: {'; '.join(problems)}. "
-            "Add a column such as total_g, or name the parts with --set components=A,B."
-        )
-
-
-def _long_form(table: Table, spelt: "pd.Series[str]", components: Sequence[str]) -> Iterator[_Source]:
-    values = _numbers(table, table.column("target"), "")
-    for name, rows in values.groupby(spelt, sort=False):
-        if measure := Measure.named(column_key(str(name))):
-            if _is_wanted(measure, components):
-                yield measure, "target", rows
-            continue
-        for row in rows.index:
-            problem = f"'{name}' names no weight with its unit, as Dry_Total_g does"
-            table.complain(row, table.find("target_name") or "sample_id", problem)
-
-
-def _wide_form(table: Table, components: Sequence[str]) -> Iterator[_Source]:
-    measures = {key: measure for key in table.headers if (measure := Measure.named(key))}
-    for key, measure in measures.items():
-        if _is_wanted(measure, components):
-            written = {"g": "g", "kg_ha": r"kg ?(dm)?/ha"}[measure.unit] if measure.factor == 1 else ""
-            yield measure, key, _numbers(table, key, written)
-
-
-def _dried(table: Table, measure: Measure, key: str, values: "pd.Series[float]") -> pd.DataFrame:
-    values = values * measure.factor
-    if measure.fresh:
-        values = (values * _dry_share(table, measure.name)).loc[values.index]
-    facts = {"name": measure.name, "unit": measure.unit, "fresh": measure.fresh, "column": key}
-    return pd.DataFrame({"value": values, "row": values.index, **facts})
-
-
-def _dry_share(table: Table, name: str) -> "pd.Series[float] | float":
-    """The component's own dry-matter percentage, else the cut's, as a share."""
-    pattern = r"(?:percent_)?(?:dm|dry_matter)(?:_percent|_pct|_percentage)?"
-    keys = [
-        key for prefix in (f"{name}_", "") for key in table.headers if re.fullmatch(prefix + pattern, key)
-    ]
-    if not keys:
-        return np.nan
-    percent = _numbers(table, keys[0], "%")
-    for row, value in percent[(percent <= 1) | (percent > 100)].items():
-        table.complain(row, keys[0], f"{value:g} is not a dry-matter percentage: for 18%, write 18")
-    return percent / 100
+def _cells(table: Table, mass: MassColumn, photos: "pd.Series[str]") -> pd.DataFrame:
+    rows = mass.values.index
+    key = mass.column.key if mass.column.key in table.headers else table.need(_TARGET).key
+    about = {"name": mass.name, "unit": mass.header.unit, "fresh": mass.header.is_fresh, "column": key}
+    return pd.DataFrame({"photo": photos[rows], "value": mass.values, "row": rows, **about})
 
 
 def _check_repeats(table: Table, cells: pd.DataFrame) -> None:
-    both = cells[cells["fresh"]].merge(
-        cells[~cells["fresh"]], on=["photo", "name", "unit"], suffixes=("_fresh", "")
-    )
-    for pair in both[~np.isclose(both["value"], both["value_fresh"], rtol=0.1, atol=1)].to_dict("records"):
+    """A mass that is given twice must agree with itself."""
+    same_thing = ["photo", "name", "unit"]
+    pairs = cells[cells["fresh"]].merge(cells[~cells["fresh"]], on=same_thing, suffixes=("_fresh", ""))
+    for pair in pairs[~np.isclose(pairs["value"], pairs["value_fresh"], rtol=0.1, atol=1)].to_dict("records"):
         problem = f"it is {pair['value']:g}, but fresh weight × DM % is {pair['value_fresh']:g}"
         table.complain(pair["row"], pair["column"], problem)
-    first = cells.groupby(["photo", "name", "unit", "fresh"])[["value", "row", "column"]].transform("first")
-    for place in cells.index[~np.isclose(cells["value"], first["value"], rtol=1e-3)]:
+    first = cells.groupby([*same_thing, "fresh"])[["value", "row", "column"]].transform("first")
+    for place in cells.index[~np.isclose(cells["value"], first["value"], rtol=0.01)]:
         cell, earlier = cells.loc[place], first.loc[place]
-        where = f"row {earlier['row']}, column '{table.headers[str(earlier['column'])]}'"
-        table.complain(
-            cell["row"], str(cell["column"]), f"{cell['photo']} has another {cell['name']} weight in {where}"
-        )
-
-
-def table_frame(table: Table, given: Frame | None) -> Frame | None:
-    """The one frame size that the option and the table's `frame` column agree on."""
-    if not (key := table.find("frame", "frame_cm", "frame_size", "frame_size_cm")):
-        return given
-    frames = table.parse(key, lambda cell: parse_frame(cell) if cell else None, None)
-    frame = given or next(filter(None, frames), None)
-    for row, other in zip(table.text.index, frames, strict=True):
-        if frame and other and other != frame:
-            problem = f"{frame_label(other)} is not {frame_label(frame)}, and one run has one frame size"
-            table.complain(row, key, problem)
-    return frame
+        problem = f"{cell['photo']} has another {cell['name']} weight in row {earlier['row']}"
+        if earlier["column"] != cell["column"]:
+            other = table.headers[str(earlier["column"])]
+            problem += f", column '{other}': drop one with {column_option('ignore', other)}"
+        table.complain(cell["row"], str(cell["column"]), problem)

@@ -42,7 +42,7 @@ class Targets(Strict):
         return [*self.components, *self.sums]
 
     @property
-    def weight_row(self) -> NDArray[np.float64]:
+    def r2_weights(self) -> NDArray[np.float64]:
         return np.array([self.weights[name] for name in self.names])
 
     @property

@@ -6,95 +6,64 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.biomass.corrections.field import Field
-from quadrat.biomass.corrections.intervals import Band, fit_band
+from quadrat.biomass.corrections.bundle import Corrections
+from quadrat.biomass.corrections.intervals import Intervals, fit_intervals
 from quadrat.biomass.data.targets import TOTAL, Masses, Targets
 from quadrat.biomass.data.units import frame_label
-from quadrat.biomass.methods.member import MemberRecord
+from quadrat.biomass.methods.member import Member
 from quadrat.biomass.model import BiomassModel
 from quadrat.biomass.record import CutData, ModelRecord
-from quadrat.biomass.validation import OutOfFold
+from quadrat.biomass.validation import OutOfFold, Validation, folds_in_turn
 from quadrat.errors import QuadratError
 from quadrat.learn.folds import Labels
 from quadrat.messages import log
+from quadrat.run.sources import match_photos
 from quadrat.task.interface import BlendWeights
 from quadrat.vision.tiling import SHAPE_TOLERANCE
 
-Shares = NDArray[np.float64]
+Shares = NDArray[np.float64]  # of each model; they sum to 1
 
 
 def blend(models: Sequence[BiomassModel], weights: BlendWeights) -> BiomassModel:
     _check_compatible(models)
-    first = models[0].record
-    targets = first.labels
-    if any(set(model.record.labels.names) != set(targets.names) for model in models):
+    targets, units = models[0].record.labels, models[0].record.units
+    if any(set(model.targets) != set(targets.names) for model in models):
         log.warning("The models have different components, so the blend gives the total only.")
         targets = Targets.of([TOTAL])
-    shared = _shared_out_of_fold(models, targets, same_folds=weights == "fit")
-    if weights == "fit":
-        if not shared:
-            raise QuadratError(
-                "Fitting the weights needs models that were trained on the same cuts with the same folds, "
-                "and still have their out_of_fold.csv. Give the weights, or leave them equal."
-            )
-        shares, predicted = _fitted(*shared, targets)
+    is_fitted = isinstance(weights, str) and weights == "fit"
+    tables = _aligned_out_of_fold(models, targets, same_folds=is_fitted)
+    if is_fitted:
+        shares, held_out = _fitted(tables, targets)
     else:
         shares = _given(weights, len(models))
-        predicted = np.tensordot(shares, shared[1], 1) if shared else np.empty(0)
+        held_out = replace(tables[0], predicted=np.tensordot(shares, _stacked(tables), 1)) if tables else None
+    log.info("Weights: %s.", ", ".join(f"{share:.3f}" for share in shares))
 
-    held_out = validation = None
-    if shared:
-        held_out = replace(shared[0], predicted=predicted)
-        scores = [model.validation for model in models if model.validation]
-        method = " and ".join(dict.fromkeys(score.method for score in scores))
-        method += ", each scored with blend weights fitted on the other folds" * (weights == "fit")
-        validation = held_out.validation(
-            targets, first.units, method, any(score.optimistic for score in scores)
-        )
+    # The model with the largest share lends the blend its corrections.
+    members_of = [_weighted_members(model, share) for model, share in zip(models, shares, strict=True)]
+    members = [member for group in members_of for member in group]
+    place = int(shares.argmax())
+    leader = models[place]
     same_targets = all(model.record.labels == targets for model in models)
-    members, tensors = list[MemberRecord](), []
-    leader, looking = models[int(shares.argmax())], 0
-    for model, share in zip(models, shares, strict=True):
-        looking = len(members) + model.record.looking_member if model is leader and not looking else looking
-        whole = sum(member.record.weight for member in model.members)
-        for member in model.members if share > 0 else []:
-            update = {"weight": float(share * member.record.weight / whole), "labels": member.targets}
-            members.append(member.record.model_copy(update=update))
-            tensors.append(member.tensors)
     record = ModelRecord(
         labels=targets,
-        units=first.units,
-        members=members,
-        validation=validation,
+        units=units,
+        members=[member.record for member in members],
+        validation=_validation(held_out, models, targets, is_fitted) if held_out else None,
         data=_merged([model.record.data for model in models]),
         notes=[],
-        looking_member=looking,
-        **(leader.record.model_dump(include={"height_columns", "meters"}) if same_targets else {}),
+        embedding_member=sum(map(len, members_of[:place])) + leader.record.embedding_member,
+        height_columns=leader.record.height_columns if same_targets else [],
+        meters=leader.record.meters if same_targets else [],
     )
-    log.info("Weights: %s.", ", ".join(f"{share:.3f}" for share in shares))
+    corrections = _corrections(leader, held_out, targets)
     return BiomassModel(
         record=record,
-        tensors=tensors,
+        tensors=[member.tensors for member in members],
+        corrections=corrections if same_targets else replace(corrections, meters=[], rough=None),
         runtime=models[0].runtime,
-        out_of_fold=held_out.table(targets, record.units) if held_out else None,
-        field=_field(leader, held_out, targets, same_targets),
+        out_of_fold=held_out.table(targets, units) if held_out else None,
     )
-
-
-def _field(
-    leader: BiomassModel, held_out: OutOfFold | None, targets: Targets, same_targets: bool
-) -> Field | None:
-    """That of the model with the most weight. Its intervals are the blend's own where that has a score."""
-    if not (field := leader.field):
-        return None
-    columns, old = [leader.record.labels.names.index(name) for name in targets.names], field.band
-    band = Band(old.offset[columns], old.low[columns], old.high[columns], old.shared)
-    if held_out:
-        new = fit_band(held_out.measured, held_out.predicted, None)
-        band = replace(
-            new, shared=old.shared * (new.high - new.low)[-1] / max((old.high - old.low)[-1], 1e-9)
-        )
-    return replace(field, band=band, meters=field.meters if same_targets else [])
 
 
 def _check_compatible(models: Sequence[BiomassModel]) -> None:
@@ -120,65 +89,106 @@ def _given(weights: BlendWeights, models: int) -> Shares:
     return shares / shares.sum()
 
 
-def _shared_out_of_fold(
-    models: Sequence[BiomassModel], targets: Targets, same_folds: bool
-) -> tuple[OutOfFold, Masses] | None:
-    """The first model's table, and every model's predictions for it: (model, split, photo, target).
+def _weighted_members(model: BiomassModel, share: float) -> list[Member]:
+    if not share:
+        return []
+    whole, members = sum(member.record.weight for member in model.members), []
+    for member in model.members:
+        changes = {"weight": float(share * member.record.weight / whole), "labels": member.targets}
+        members.append(replace(member, record=member.record.model_copy(update=changes)))
+    return members
 
-    Splits pair up where they divide the photos alike. Unless `same_folds`, first splits will do.
+
+def _validation(
+    held_out: OutOfFold, models: Sequence[BiomassModel], targets: Targets, is_fitted: bool
+) -> Validation:
+    scores = [model.validation for model in models if model.validation]
+    method = " and ".join(dict.fromkeys(score.method for score in scores))
+    if is_fitted:
+        method += ", each scored with blend weights fitted on the other folds"
+    optimistic = any(score.optimistic for score in scores)
+    return held_out.validation(targets, models[0].record.units, method, optimistic)
+
+
+def _corrections(leader: BiomassModel, held_out: OutOfFold | None, targets: Targets) -> Corrections:
+    """The leader's, with the blend's own intervals where it has a score."""
+    corrections = leader.estimator.corrections
+    columns, old = [leader.targets.index(name) for name in targets.names], corrections.intervals
+    intervals = Intervals(old.offset[columns], old.low[columns], old.high[columns], old.shared)
+    if held_out:
+        new = fit_intervals(held_out.measured, held_out.predicted, groups=None)
+        widening = (new.high - new.low)[-1] / max((old.high - old.low)[-1], 1e-9)
+        intervals = replace(new, shared=old.shared * widening)
+    return replace(corrections, intervals=intervals)
+
+
+def _aligned_out_of_fold(
+    models: Sequence[BiomassModel], targets: Targets, same_folds: bool
+) -> list[OutOfFold]:
+    """Each model's held-out predictions, with the same photos and splits. Empty if they share none.
+
+    Splits pair up where they divide the photos alike. Unless `same_folds`, each one's first split will do.
     """
-    digests = models[0].record.data.digests
-    tables = []
+    tables: list[OutOfFold] = []
     for model in models:
-        own, table = model.record.data.digests, model.held_out
-        if not table or sorted(own) != sorted(digests) or len(table.photos) != len(own):
-            return None
-        places = {digest: place for place, digest in enumerate(own)}
-        rows = [places[digest] for digest in digests]
-        columns = [model.record.labels.names.index(name) for name in targets.names]
-        splits = {name: folds[rows] for name, folds in table.splits.items()}
-        photos = [table.photos[row] for row in rows]
-        tables.append(
-            OutOfFold(
-                photos, splits, table.measured[rows][:, columns], table.predicted[:, rows][..., columns]
-            )
-        )
-    first = tables[0]
-    if not all(np.allclose(table.measured, first.measured, atol=0.5, equal_nan=True) for table in tables):
-        return None
-    pairs = {name: [_place_of(folds, table) for table in tables] for name, folds in first.splits.items()}
-    pairs = {name: places for name, places in pairs.items() if None not in places}
-    if not pairs and same_folds:
-        return None
-    pairs = pairs or {next(iter(first.splits)): [0] * len(tables)}
-    predicted = [[table.predicted[places[n]] for places in pairs.values()] for n, table in enumerate(tables)]
-    return replace(first, splits={name: first.splits[name] for name in pairs}), np.array(predicted)
+        table = model.held_out
+        if not table or sorted(model.data.digests) != sorted(models[0].data.digests):
+            return []
+        first = tables[0] if tables else table
+        rows = [row for row in match_photos(first.photos, table.photos) if row is not None]
+        if len(rows) != len(first.photos):
+            return []
+        tables.append(table.subset(rows, [model.targets.index(name) for name in targets.names]))
+        if not np.allclose(tables[-1].measured, tables[0].measured, atol=0.5, equal_nan=True):
+            return []
+
+    splits = tables[0].splits
+    places = {name: [_place_of(folds, table) for table in tables] for name, folds in splits.items()}
+    places = {name: found for name, found in places.items() if None not in found}
+    if not places and same_folds:
+        return []
+    places = places or {next(iter(splits)): [0] * len(tables)}
+    shared = {name: splits[name] for name in places}
+    return [
+        replace(table, splits=shared, predicted=table.predicted[list(its_places)])
+        for table, its_places in zip(tables, zip(*places.values(), strict=True), strict=True)
+    ]
 
 
 def _place_of(folds: Labels, table: OutOfFold) -> int | None:
+    """Which of the table's splits divides the photos as `folds` does."""
     for place, other in enumerate(table.splits.values()):
         if len(set(zip(folds, other, strict=True))) == len(set(folds)) == len(set(other)):
             return place
     return None
 
 
-def _fitted(table: OutOfFold, predicted: Masses, targets: Targets) -> tuple[Shares, Masses]:
-    """Weights from all folds, and predictions whose weights never saw their own fold."""
+def _stacked(tables: Sequence[OutOfFold]) -> Masses:
+    """(model, split, photo, target)."""
+    return np.stack([table.predicted for table in tables])
+
+
+def _fitted(tables: Sequence[OutOfFold], targets: Targets) -> tuple[Shares, OutOfFold]:
+    """Shares from all folds, and predictions whose shares never saw their own fold."""
+    if not tables:
+        raise QuadratError(
+            "Fitting the weights needs models that were trained on the same cuts with the same folds, "
+            "and still have their out_of_fold.csv. Give the weights, or leave them equal."
+        )
+    predicted, measured = _stacked(tables), tables[0].measured
     blended = np.empty(predicted.shape[1:])
-    for split, folds in enumerate(table.splits.values()):
-        for fold in np.unique(folds):
-            scored = folds == fold
-            shares = best_shares(predicted[:, split, ~scored], table.measured[~scored], targets)
-            blended[split, scored] = np.tensordot(shares, predicted[:, split, scored], 1)
-    return best_shares(predicted, table.measured, targets), blended
+    for split, scored in folds_in_turn(tables[0].splits):
+        shares = best_shares(predicted[:, split, ~scored], measured[~scored], targets)
+        blended[split, scored] = np.tensordot(shares, predicted[:, split, scored], 1)
+    return best_shares(predicted, measured, targets), replace(tables[0], predicted=blended)
 
 
 def best_shares(predicted: Masses, measured: Masses, targets: Targets) -> Shares:
-    """The non-negative weights, summing to 1, with the highest weighted R²."""
+    """The non-negative shares, summing to 1, with the highest weighted R²."""
     from scipy.optimize import nnls
 
-    errors = (np.nan_to_num(predicted - measured) * np.sqrt(targets.weight_row)).reshape(len(predicted), -1).T
-    errors /= np.linalg.norm(errors) + 1e-12
+    errors = np.nan_to_num(predicted - measured) * np.sqrt(targets.r2_weights)
+    errors = errors.reshape(len(predicted), -1).T / (np.linalg.norm(errors) + 1e-12)
     # With a row that asks for a sum of 1, the solution is a multiple of the constrained one.
     shares = nnls(np.vstack([errors, np.ones(len(predicted))]), np.append(np.zeros(len(errors)), 1))[0]
     return shares / shares.sum()

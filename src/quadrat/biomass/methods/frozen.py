@@ -6,10 +6,12 @@ import numpy as np
 
 from quadrat.biomass.data.cuts import Cuts
 from quadrat.biomass.data.targets import Masses
-from quadrat.biomass.methods.linear import Array, Heads, LinearMember, average_in_grams, head_tensors
+from quadrat.biomass.methods.arrays import Array
+from quadrat.biomass.methods.linear import Heads, LinearMember, average_in_grams, head_tensors
 from quadrat.biomass.methods.member import Fitted, MemberRecord
 from quadrat.biomass.methods.ridge import fit_ridge
 from quadrat.biomass.recipe import RidgeRecipe, StackedRecipe
+from quadrat.biomass.validation import folds_in_turn
 from quadrat.learn.folds import Folds, Labels
 from quadrat.learn.memory import check_inference_fits
 from quadrat.run.pipeline import Pipeline
@@ -36,17 +38,15 @@ def train_frozen(cuts: Cuts, folds: Folds, recipe: RidgeRecipe | StackedRecipe, 
     precision = finest(recipe.precision, "bf16")
     record = MemberRecord(recipe=recipe, backbone=backbone, preprocessing=tilings, precision=precision)
     member = LinearMember(record, cuts.targets, {})
-    outputs = Pipeline(member.readings(), runtime).all(cuts.photos, "Reading photos")
+    outputs = Pipeline(member.requests(), runtime).all(cuts.photos, "Reading photos")
     views = np.stack([member.views(photo) for photo in outputs])
 
     held_out = np.empty((len(folds.splits), *cuts.masses.shape))
-    for split, assigned in enumerate(folds.splits.values()):
-        for fold in np.unique(assigned):
-            scored = assigned == fold
-            heads = _fit(views[~scored], cuts.masses[~scored], folds.groups[~scored], recipe)
-            held_out[split, scored] = average_in_grams(heads, views[scored].reshape(scored.sum(), -1))
+    for split, scored in folds_in_turn(folds.splits):
+        heads = _fit(views[~scored], cuts.masses[~scored], folds.groups[~scored], recipe)
+        held_out[split, scored] = average_in_grams(heads, views[scored].reshape(scored.sum(), -1))
     fitted = replace(member, tensors=head_tensors(_fit(views, cuts.masses, folds.groups, recipe)))
-    return Fitted([fitted], cuts.targets.reconcile(held_out, recipe.reconcile))
+    return Fitted([fitted], member.reconcile(held_out))
 
 
 def _fit(views: Array, masses: Masses, groups: Labels, recipe: RidgeRecipe | StackedRecipe) -> Heads:

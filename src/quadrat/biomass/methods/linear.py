@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.biomass.data.targets import Masses
-from quadrat.biomass.methods.arrays import joined, like, mean_of
+from quadrat.biomass.methods.arrays import Array, Mask, joined, like, mean_of
 from quadrat.biomass.methods.member import Member
 from quadrat.biomass.recipe import FrozenRecipe, Space
 from quadrat.io.model_folder import Tensors, under
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import POOLINGS, FeatureRequest, PooledTaps, tapped_blocks
 
-Array = NDArray[np.floating[Any]]
 Transform = Callable[[Array], Array]
 
 SPACES: dict[Space, tuple[Transform, Transform]] = {  # into the space, and back to grams
@@ -51,7 +51,7 @@ def head_tensors(heads: Heads) -> Tensors:
     return tensors
 
 
-def alike_columns(masses: Masses) -> list[tuple[NDArray[np.bool_], NDArray[np.intp]]]:
+def alike_columns(masses: Masses) -> list[tuple[Mask, NDArray[np.intp]]]:
     """The targets that are known for the same cuts, with those cuts: each such set is one fit."""
     patterns, which = np.unique(~np.isnan(masses), axis=1, return_inverse=True)
     return [(known, np.flatnonzero(which.ravel() == number)) for number, known in enumerate(patterns.T)]
@@ -67,19 +67,21 @@ class LinearMember(Member):
         return PooledTaps(tapped_blocks(self.recipe.taps, self.record.backbone.architecture.depth))
 
     def embedding_request(self) -> FeatureRequest:
-        return self.readings()[0]
+        return self.requests()[0]
 
     def views(self, outputs: Outputs) -> Array:
-        """A photo's features, a row for each size and tap."""
-        pooled = joined(outputs)[:, [POOLINGS.index(name) for name in self.recipe.poolings]]
-        return pooled.reshape(len(pooled), -1)
+        """Features as (..., view, feature), with a view for each size and tap."""
+        pooled = joined(outputs, axis=-3)[..., [POOLINGS.index(name) for name in self.recipe.poolings], :]
+        return pooled.reshape(*pooled.shape[:-2], -1)
+
+    @cached_property
+    def heads(self) -> Heads:
+        stored, heads = under("heads", self.tensors), Heads()
+        for name in sorted({name.rpartition("/")[0] for name in stored}):
+            space = cast(Space, name.partition("/")[2])
+            heads.append((space, Affine(**under(name, stored))))
+        return heads
 
     def estimates(self, outputs: Outputs) -> Masses:
-        stored = under("heads", self.tensors)
-        heads: Heads = [
-            (space, Affine(slope, stored[name.replace("slope", "intercept")]))
-            for name, slope in sorted(stored.items())
-            for space in SPACES
-            if name.endswith(f"/{space}/slope")
-        ]
-        return average_in_grams(heads, self.views(outputs).reshape(-1))
+        views = self.views(outputs)
+        return average_in_grams(self.heads, views.reshape(*views.shape[:-2], -1))

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
 from quadrat.biomass.data.targets import Masses, Targets
@@ -17,7 +16,7 @@ from quadrat.io.recipes import Precision, Strict
 from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.engines import finest
 from quadrat.vision.engines.base import Outputs
-from quadrat.vision.graph import POOLINGS, FeatureRequest, PooledTaps, Readout
+from quadrat.vision.graph import FeatureRequest, PooledTaps, Readout
 from quadrat.vision.tiling import Tiling
 
 
@@ -29,7 +28,7 @@ class MemberRecord(Strict):
     preprocessing: list[Tiling]
     precision: Precision  # the coarsest that was found to keep its answers
     weight: float = 1.0  # in a blend
-    labels: Targets | None = None  # its own, in a blend
+    labels: Targets | None = None  # in a blend, whose targets may be fewer
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Member(ABC):
 
     @abstractmethod
     def estimates(self, outputs: Outputs) -> Masses:
-        """One photo's masses from its readings, before they are reconciled."""
+        """Masses before they are reconciled, from the outputs for one photo or for a batch."""
 
     def embedding_request(self) -> FeatureRequest:
         """Frozen features, which no label has shaped. Tiles of half the size keep them cheap."""
@@ -54,34 +53,34 @@ class Member(ABC):
             self.record.backbone, halved, PooledTaps(blocks), finest(self.record.precision, "bf16")
         )
 
-    def masses(self, outputs: Outputs) -> Masses:
-        return self.targets.reconcile(self.estimates(outputs), self.record.recipe.reconcile)
+    def reconcile(self, masses: Masses) -> Masses:
+        return self.targets.reconcile(masses, self.record.recipe.reconcile)
 
-    def readings(self) -> list[FeatureRequest]:
+    def requests(self) -> list[FeatureRequest]:
         record, readout = self.record, self.readout()
         return [
             FeatureRequest(
-                record.backbone,
-                tiling,
-                readout,
-                record.precision,
-                under(f"calibration/{tiling.size}", self.tensors),
+                backbone=record.backbone,
+                tiling=tiling,
+                readout=readout,
+                precision=record.precision,
+                int8_ranges=under(int8_prefix(tiling.size), self.tensors),
             )
             for tiling in record.preprocessing
         ]
 
 
-def looks_of(pooled: NDArray[Any]) -> NDArray[Any]:
-    """(block, channel), from a look reading's output."""
-    return pooled[:, POOLINGS.index("mean")]
+def int8_prefix(tile_size: int) -> str:
+    """Of the tensors that hold a graph's int8 ranges."""
+    return f"calibration/{tile_size}"
 
 
 def averaged(members: Sequence[Member], targets: Targets, outputs: Outputs) -> Masses:
-    """The members' weighted mean, from the outputs of all their readings in turn."""
+    """The members' weighted mean, from the outputs of all their requests in turn."""
     remaining, each = iter(outputs), []
     for member in members:
-        masses = member.masses([next(remaining) for _ in member.record.preprocessing])
-        each.append(masses[[member.targets.names.index(name) for name in targets.names]])
+        masses = member.reconcile(member.estimates([next(remaining) for _ in member.record.preprocessing]))
+        each.append(masses[..., [member.targets.names.index(name) for name in targets.names]])
     return mean_of(each, [member.record.weight for member in members])
 
 

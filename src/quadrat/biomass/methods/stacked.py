@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from quadrat.biomass.data.targets import Masses
-from quadrat.biomass.methods.linear import SPACES, Affine, Array, Heads, alike_columns
+from quadrat.biomass.methods.arrays import Array
+from quadrat.biomass.methods.linear import SPACES, Affine, Heads, alike_columns
 from quadrat.biomass.recipe import StackedRecipe
 from quadrat.learn.folds import Labels, assign_folds, usable_groups
 
@@ -24,9 +25,8 @@ def fit_stacked(views: Array, masses: Masses, groups: Labels, recipe: StackedRec
                 folds = assign_folds(kept_whole, fold_count, recipe.seed)
                 stack = _stack(views[known], values[known][:, columns], folds, recipe)
                 slope[:, columns], intercept[columns] = stack.slope, stack.intercept
-        for space, columns in zip(
-            recipe.spaces, np.arange(len(intercept)).reshape(len(recipe.spaces), -1), strict=True
-        ):
+        columns_by_space = np.split(np.arange(len(intercept)), len(recipe.spaces))
+        for space, columns in zip(recipe.spaces, columns_by_space, strict=True):
             heads.append((space, Affine(slope[:, columns], intercept[columns])))
     return heads
 

@@ -22,11 +22,11 @@ def _rows(scores: Scores) -> list[list[str]]:
     unit = UNIT_LABELS[scores.unit]
     places = 0 if scores.unit == "kg_ha" else 1
     rows = [["target", "R²", f"RMSE {unit}", f"bias {unit}", "the mean's R²", f"the mean's RMSE {unit}"]]
-    for name, own in scores.targets.items():
+    for name, target in scores.targets.items():
         mean = scores.predicting_the_mean.targets[name]
-        errors = [f"{own.rmse:.{places}f}", f"{own.bias:+z.{places}f}"]
+        errors = [f"{target.rmse:.{places}f}", f"{target.bias:+z.{places}f}"]
         rows.append(
-            [name, figure(own.r2, "z.2f"), *errors, figure(mean.r2, "z.2f"), f"{mean.rmse:.{places}f}"]
+            [name, figure(target.r2, "z.2f"), *errors, figure(mean.r2, "z.2f"), f"{mean.rmse:.{places}f}"]
         )
     return rows
 
@@ -41,33 +41,35 @@ def score_sheet(scores: Scores | None) -> ScoreSheet:
 
 
 def model_sheet(record: ModelRecord) -> ScoreSheet:
-    sheet, scores = score_sheet(record.validation), record.validation
-    if record.calibration and scores:
-        before, after, unit = (
-            record.calibration.rmse_before,
-            scores.targets["total"].rmse,
-            UNIT_LABELS[scores.unit],
-        )
-        verdict = "" if after < before else " These cuts did not help: more of them may."
-        caveat = (
-            " That is optimistic: with cuts from so few dates, expect worse on another." * scores.optimistic
-        )
-        more = (
-            f"The error of the total (RMSE) is {before:.0f} {unit} before calibration, "
-            f"and {after:.0f} after, on cuts left out."
-        )
-        return replace(sheet, headline=more + verdict + caveat)
-    with_meters = (f" With {' and '.join(own.readings)}: {figure(own.weighted_r2)}." for own in record.meters)
-    return replace(sheet, headline=sheet.headline + "".join(with_meters))
+    sheet = score_sheet(record.validation)
+    if not (record.validation and record.calibration_errors):
+        with_meters = [
+            f"With {' and '.join(score.readings)}: {figure(score.weighted_r2)}." for score in record.meters
+        ]
+        return replace(sheet, headline=" ".join([sheet.headline, *with_meters]))
+    (before, after), unit = record.calibration_errors, UNIT_LABELS[record.validation.unit]
+    headline = (
+        f"The error of the total (RMSE) is {before:.0f} {unit} before calibration, "
+        f"and {after:.0f} after, on {record.validation.photos} cuts, each left out."
+    )
+    if after >= before:
+        headline += " These cuts did not help: keep the first model, or add more of them."
+    if record.validation.optimistic:
+        headline += " That is optimistic: with cuts from so few dates, expect worse on another."
+    return replace(sheet, headline=headline)
 
 
 def card_text(record: ModelRecord) -> CardText:
-    frame = (record.calibration and record.calibration.frame_cm) or record.units.frame_cm
+    frame = record.frame
     low, high = record.data.total_range
     ground = f"a {frame_label(frame)} frame" if frame else "a frame of the size that it was trained on"
     limits = [
         "Errors are larger on other farms, swards, seasons and cameras. Check a few photos against cuts."
     ]
+    limits.append(
+        "A photo with no frame and no camera height gets only a rough estimate, "
+        "for which it should show 40 to 140 cm of ground."
+    )
     if record.height_columns:
         limits.append(f"It takes heights only from a column {plain(' or '.join(record.height_columns))}.")
     return CardText(

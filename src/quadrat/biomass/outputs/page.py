@@ -1,145 +1,190 @@
 """The report on biomass results."""
 
-import re
-from collections.abc import Sequence
-from pathlib import PureWindowsPath
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from quadrat.biomass.frames import outlined
-from quadrat.biomass.outputs.summary import NO_PADDOCK, summarise, unit_of, visits_of
+from quadrat.biomass.outputs.charts import cover_over_time
+from quadrat.biomass.season.budget import USUAL_TARGET, Budget
+from quadrat.biomass.season.farm import GROWTH_WEEKS, farm_table, on_the_farm
+from quadrat.biomass.season.paddocks import paddock_table, paddock_visits, unit_of
+from quadrat.biomass.season.summary import in_polygons
 from quadrat.errors import QuadratError
+from quadrat.io.positions import read_positions
 from quadrat.io.table import Table
+from quadrat.messages import count
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
-from quadrat.reports.pictures import Finder, about_gallery, gallery, small
+from quadrat.reports.pictures import Finder, about_gallery, gallery, short_names, small
+from quadrat.run.framing import framed
+from quadrat.run.groups import ALL_PHOTOS, group_rows
 from quadrat.run.rows import OK, is_trusted
 from quadrat.run.sources import Entry
-from quadrat.run.visits import read_positions
+from quadrat.task.options import SummaryOptions
 
-USUAL_TARGET = (2800.0, 1500.0)  # kg DM/ha before and after grazing
 _COLOURS = {"green": charts.GREEN, "dead": "#c9a66b", "clover": "#8e6bbf"}
 _OTHER_COLOURS = ["#3b7dd8", "#e0a800", "#d1495b", "#00798c", "#7a7a7a"]
+_LABELS = {"kg_ha": "kg DM/ha", "g": "g DM"}
+
+Facts = list[tuple[str, str]]
 
 
-def page(results: Table, find: Finder, target: Sequence[float] | None) -> Page:
-    unit = unit_of(results)
-    total, label = f"total_{unit}", "kg DM/ha" if unit == "kg_ha" else "g DM"
-    visits = summarise(results)
-    latest = visits.dropna(subset=total).sort_values("date", na_position="first").groupby("paddock").tail(1)
-    if len(latest) > 1:
-        latest = latest[latest["paddock"] != NO_PADDOCK]
-    latest = latest.sort_values(total, ascending=False)
-    totals, trusted = results.numbers(total), results.text["status"].map(is_trusted).to_numpy(bool)
-    facts = [
-        (number(latest[total].mean()), f"{label}, mean of paddocks"),
-        (str(len(latest)), "paddock" if len(latest) == 1 else "paddocks"),
-        (f"{trusted.sum()} of {len(trusted)}", "photos used"),
-    ]
-    sections = [*_paddocks(latest, total, label, target), _visits(visits, unit, label)]
-    places = read_positions(results)
-    if places is not None and (placed := ~np.isnan(places).any(axis=1)).any():
-        chart = charts.positions(
-            places[placed, 0], places[placed, 1], np.where(trusted, totals, np.nan)[placed], label
-        )
-        sections.append(Section("Where the photos were taken", chart=chart))
-    return Page("Pasture report", facts, [*sections, _photos(results, find, total, label)])
-
-
-def _paddocks(latest: pd.DataFrame, total: str, label: str, target: Sequence[float] | None) -> list[Section]:
-    if latest.empty:
-        return []
-    names, text = latest["paddock"].tolist(), "Each paddock's latest visit, with its 90% interval."
-    if latest["date"].nunique() > 1:
-        older = latest["date"] < latest["date"].dropna().max()
-        names = latest["paddock"].mask(older, latest["paddock"] + " (" + latest["date"] + ")").tolist()
-        text += " Visits before the last day carry their date."
-    if ends := target or (USUAL_TARGET if total.endswith("_ha") else None):
-        text += f" The target runs from {ends[0]:,.0f} before grazing to {ends[-1]:,.0f} after"
-        text += "." if target else ", which is only an example: set your own."
-    means, low, high = (
-        latest[f"{total}{end}"].fillna(latest[total]).to_numpy() for end in ("", "_low", "_high")
+def page(results: Table, find: Finder, options: SummaryOptions) -> Page:
+    budget, unit = Budget.of(options), unit_of(results)
+    results = in_polygons(results, options.polygons)
+    visits = paddock_visits(results, needs_areas=bool(budget.demand))
+    latest = (
+        on_the_farm(visits).sort_values("day", na_position="first", kind="stable").groupby("paddock").tail(1)
     )
+    facts, season = _farm(visits, latest, unit, budget)
+    facts.append((f"{visits['photos'].sum()} of {len(results.rows)}", "photos used in all"))
     sections = [
-        Section(
-            "Feed wedge", text, charts.wedge(names, means, low, high, ends and [ends[0], ends[-1]], label)
-        )
+        *_paddocks(latest.sort_values("total", ascending=False), unit, budget),
+        *season,
+        _visits(paddock_table(visits, unit), unit),
+        *_positions(results, unit),
+        _photos(results, find, unit),
     ]
-    if shares := {
-        key.removesuffix("_percent"): latest[key] for key in map(str, latest) if key.endswith("_percent")
-    }:
-        colours = {
-            name: _COLOURS.get(name, _OTHER_COLOURS[n % len(_OTHER_COLOURS)]) for n, name in enumerate(shares)
-        }
-        sections.append(
-            Section(
-                "Composition", chart=charts.stacked(names, shares, colours, "% of dry matter"), key=colours
-            )
-        )
+    return Page("Pasture report", facts, sections)
+
+
+def _farm(
+    visits: pd.DataFrame, latest: pd.DataFrame, unit: str, budget: Budget
+) -> tuple[Facts, list[Section]]:
+    """The headline figures, and the season."""
+    resting_on = f"{count(len(latest), 'paddock')} and {count(latest['photos'].sum(), 'photo')}"
+    plain_mean = [(number(latest["total"].mean()), f"{_LABELS[unit]}, the plain mean of {resting_on}")]
+    if unit != "kg_ha":
+        return plain_mean, []
+    try:
+        farm = farm_table(visits, budget)
+    except QuadratError as error:  # the paddocks are still worth their report
+        return plain_mean, [Section("The farm", str(error))]
+
+    last = farm.iloc[-1].to_dict()
+    mean = "the plain mean" if pd.isna(last["area_ha"]) else f"over {last['area_ha']:,.4g} ha"
+    resting_on = f"{count(last['paddocks'], 'paddock')} and {count(last['photos'], 'photo')}"
+    when = "" if pd.isna(last["date"]) else f" on {last['date']}"
+    facts = [(number(last["total_kg_ha"]), f"kg DM/ha{when}, {mean} of {resting_on}")]
+    if not pd.isna(last["growth_kg_ha_day"]):
+        facts.append((number(last["growth_kg_ha_day"], "+z.0f"), "kg DM/ha a day since the walk before"))
+    if budget.demand:
+        facts.append((number(last["days_of_feed"]), f"days of feed, at {budget.demand:,.0f} kg DM a day"))
+    return facts, _season(farm, paddock_table(on_the_farm(visits), unit), budget)
+
+
+def _season(farm: pd.DataFrame, paddocks: pd.DataFrame, budget: Budget) -> list[Section]:
+    sections = []
+    if farm["date"].astype(str).str.fullmatch(r"\d{4}-\d\d-\d\d").sum() > 1:
+        chart = cover_over_time(farm, paddocks, residual=budget.target and budget.residual)
+        sections.append(Section("Cover over time", "The farm's mean, with its 90% interval.", chart))
+    header = ["date", "kg DM/ha", "90% interval", "photos", "growth per day", f"over {GROWTH_WEEKS} weeks"]
+    rows = [[*header, "days of feed"] if budget.demand else header]
+    for walk in farm.to_dict("records"):
+        row = [_date(walk), number(walk["total_kg_ha"]), _interval(walk, "total_kg_ha"), str(walk["photos"])]
+        row += [_growth(walk, "growth_kg_ha_day"), _growth(walk, "growth_weeks_kg_ha_day")]
+        if budget.demand:
+            row.append(f"{number(walk['days_of_feed'])} ({_interval(walk, 'days_of_feed')})")
+        rows.append(row)
+    note = farm["note"].iloc[-1]
+    return [*sections, Section("Walks", f"On the last walk: {note}." if note else "", table=rows)]
+
+
+def _paddocks(latest: pd.DataFrame, unit: str, budget: Budget) -> list[Section]:
+    names, text = latest["paddock"].tolist(), "Each paddock's latest visit, with its 90% interval."
+    if latest["when"].nunique() > 1:
+        is_older = latest["when"] != latest.sort_values("day", na_position="first")["when"].iloc[-1]
+        dated = latest["paddock"] + " (" + latest["when"].replace("", "no date") + ")"
+        names = latest["paddock"].mask(is_older, dated).tolist()
+        text += " Visits before the last day carry their date."
+    if target := budget.target or (USUAL_TARGET if unit == "kg_ha" else None):
+        text += f" The target runs from {target[0]:,.0f} before grazing to {target[1]:,.0f} after"
+        text += "." if budget.target else ", which is only an example: set your own."
+    means, low, high = (latest[name].fillna(latest["total"]).to_numpy() for name in ("total", "low", "high"))
+    sections = [Section("Feed wedge", text, charts.wedge(names, means, low, high, target, _LABELS[unit]))]
+
+    shares = {
+        name.removesuffix("_percent"): latest[name] for name in latest.columns if name.endswith("_percent")
+    }
+    if shares:
+        others = cycle(_OTHER_COLOURS)
+        colours = {name: _COLOURS.get(name) or next(others) for name in shares}
+        chart = charts.stacked(names, shares, colours, "% of dry matter")
+        sections.append(Section("Composition", chart=chart, key=colours))
     return sections
 
 
-def _visits(visits: pd.DataFrame, unit: str, label: str) -> Section:
-    total, growth = f"total_{unit}", f"growth_{unit}_day"
-    rows = [["paddock", "date", label, "90% interval", "photos", "growth per day"]]
-    for own in visits.to_dict("records"):
-        spread = own[f"{growth}_high"] - own[growth]
+def _visits(paddocks: pd.DataFrame, unit: str) -> Section:
+    rows = [["paddock", "date", _LABELS[unit], "90% interval", "photos", "growth per day"]]
+    for visit in paddocks.to_dict("records"):
+        photos = (
+            f"{visit['photos']} ({visit['rough_photos']} rough)" if visit["rough_photos"] else visit["photos"]
+        )
+        growth = visit["growth_left_out"] or _growth(visit, f"growth_{unit}_day")
+        total = f"total_{unit}"
         rows.append(
             [
-                own["paddock"],
-                "–" if pd.isna(own["date"]) else own["date"],
-                number(own[total]),
-                "–"
-                if pd.isna(own[f"{total}_low"])
-                else f"{number(own[f'{total}_low'])}–{number(own[f'{total}_high'])}",
-                str(own["photos"]),
-                number(own[growth], "+z.0f") + ("" if pd.isna(spread) else f" ± {spread:.0f}"),
+                visit["paddock"],
+                _date(visit),
+                number(visit[total]),
+                _interval(visit, total),
+                str(photos),
+                growth,
             ]
         )
-    return Section(
-        "Visits", "Growth is the change since the visit before, so grazing makes it negative.", table=rows
-    )
+    text = "Growth is since the visit before. A fall of over a tenth is taken for grazing or cutting."
+    return Section("Visits", text, table=rows)
 
 
-def _photos(results: Table, find: Finder, total: str, label: str) -> Section:
-    names, statuses, paddocks = (
-        results.text["photo"].tolist(),
-        results.text["status"].tolist(),
-        visits_of(results)["paddock"],
+def _date(row: dict[Any, Any]) -> str:
+    return "–" if pd.isna(row["date"]) else str(row["date"])
+
+
+def _interval(row: dict[Any, Any], name: str) -> str:
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    return "–" if pd.isna(low) else f"{number(low)}–{number(high)}"
+
+
+def _growth(row: dict[Any, Any], name: str) -> str:
+    growth, reach = number(row[name], "+z.0f"), row[f"{name}_high"] - row[name]
+    return growth if pd.isna(reach) else f"{growth} ± {reach:.0f}"
+
+
+def _positions(results: Table, unit: str) -> list[Section]:
+    places = read_positions(results)
+    if places is None or not (is_placed := ~np.isnan(places).any(axis=1)).any():
+        return []
+    totals = np.where(results.text["status"].map(is_trusted), results.numbers(f"total_{unit}"), np.nan)
+    chart = charts.positions(places[is_placed, 0], places[is_placed, 1], totals[is_placed], _LABELS[unit])
+    return [Section("Where the photos were taken", chart=chart)]
+
+
+def _photos(results: Table, find: Finder, unit: str) -> Section:
+    names, statuses = results.text["photo"].tolist(), results.text["status"].tolist()
+    shown_names, visits = short_names(names), group_rows(results, by=None)
+    totals, low, high = (
+        results.numbers(key) if key in results.headers else np.full(len(names), np.nan)
+        for key in (f"total_{unit}", f"total_{unit}_low", f"total_{unit}_high")
     )
-    means, low, high = (
-        results.numbers(key) if results.find(key) else np.full(len(names), np.nan)
-        for key in (total, f"{total}_low", f"{total}_high")
-    )
-    entries = outlined(
-        [
-            Entry(name, find(name), listing=results, row=row)
-            for name, row in zip(names, results.text.index, strict=True)
-        ],
-        None,
-    )
+    listed = [
+        Entry(name, find(name), listing=results, row=row)
+        for name, row in zip(names, results.rows, strict=True)
+    ]
+    entries = framed(listed)
 
     def caption(row: int) -> tuple[str, str, str]:
-        title = "no estimate" if np.isnan(means[row]) else f"{number(means[row])} {label}"
-        interval = "" if np.isnan(low[row]) else f"{number(low[row])}–{number(high[row])} · "
-        return (
-            title,
-            f"{interval}{paddocks[row]} · {PureWindowsPath(names[row]).name}",
-            statuses[row] * (statuses[row] != OK),
-        )
+        title = "no estimate" if np.isnan(totals[row]) else f"{number(totals[row])} {_LABELS[unit]}"
+        interval = "" if np.isnan(low[row]) else f"{number(low[row])}–{number(high[row])}"
+        visit = visits[row]
+        place = visit.plot_name or ("" if visit.group == ALL_PHOTOS else visit.group)
+        text = " · ".join(filter(None, [interval, place, visit.when, shown_names[names[row]]]))
+        return title, text, "" if statuses[row] == OK else statuses[row]
 
-    order = sorted(range(len(names)), key=lambda row: statuses[row] == OK)
-    pictures = gallery(order, lambda row: small(entries[row].path, outline=entries[row].outline), caption)
-    return Section("Photos", about_gallery(pictures, len(order)), pictures=pictures)
-
-
-def parse_target(text: str | None) -> list[float] | None:
-    if not text:
-        return None
-    ends = re.split(r"[\s,;-]+", re.sub(r"(?<=\b\d),(?=\d{3}\b)", "", str(text)).strip())
-    if len(ends) > 2 or not all(map(str.isdigit, ends)):
-        raise QuadratError(
-            f"'{text}' is not a target. Give kg/ha before and after grazing, such as 2800,1500."
-        )
-    return sorted(map(float, ends), reverse=True)
+    flagged_first = sorted(range(len(names)), key=lambda row: statuses[row] == OK)
+    pictures = gallery(
+        flagged_first, lambda row: small(entries[row].path, outline=entries[row].outline), caption
+    )
+    about = "Check that each outline follows its frame. " if any(entry.outline for entry in entries) else ""
+    return Section("Photos", about + about_gallery(pictures, len(names)), pictures=pictures)

@@ -3,31 +3,30 @@
 import numpy as np
 import pandas as pd
 
-from quadrat.biomass.corrections.field import Estimates
+from quadrat.biomass.corrections.bundle import Estimates
 from quadrat.biomass.data.targets import Masses
-from quadrat.biomass.data.units import Frame
+from quadrat.biomass.data.units import Unit
 from quadrat.biomass.record import ModelRecord
+from quadrat.run.framing.sizes import Frame
 
-_DECIMALS = {"g": 3, "kg_ha": 2}
+_DECIMALS: dict[Unit, int] = {"g": 3, "kg_ha": 2}
 
 
 def result_columns(estimates: Estimates, record: ModelRecord, frame: Frame | None) -> pd.DataFrame:
-    targets, factors, learned = record.labels, record.units.factors, record.units.frame_cm
-    if frame and learned:
-        factors["g"] = frame[0] * frame[1] / (learned[0] * learned[1])
+    targets, factors = record.labels, record.units.factors_in(frame)
     adds_up = all(member.recipe.reconcile != "off" for member in record.members)
     columns: dict[str, Masses | list[str]] = {}
-    for unit in ("g", "kg_ha"):
-        values = (estimates.masses * factors.get(unit, np.nan)).round(_DECIMALS[unit])
+    for unit, decimals in _DECIMALS.items():
+        values = (estimates.masses * factors.get(unit, np.nan)).round(decimals)
         if adds_up:  # after rounding too
-            values = targets.reconcile(values, "parts").round(_DECIMALS[unit])
+            values = targets.reconcile(values, "parts").round(decimals)
         columns |= {f"{name}_{unit}": column for name, column in zip(targets.names, values.T, strict=True)}
     unit = record.units.reported
-    for k, name in enumerate(targets.names):
-        estimate = columns[f"{name}_{unit}"]
-        columns[f"{name}_{unit}_low"] = np.minimum((estimates.low[:, k] * factors[unit]).round(1), estimate)
-        columns[f"{name}_{unit}_high"] = np.maximum((estimates.high[:, k] * factors[unit]).round(1), estimate)
+    for name, low, high in zip(targets.names, estimates.low.T, estimates.high.T, strict=True):
+        key = f"{name}_{unit}"
+        columns[f"{key}_low"] = np.minimum((low * factors[unit]).round(1), columns[key])
+        columns[f"{key}_high"] = np.maximum((high * factors[unit]).round(1), columns[key])
     columns[f"visit_sd_{unit}"] = (estimates.visit_sd * factors[unit]).round(1)
-    if any(estimates.used):
-        columns["readings_used"] = estimates.used
+    if any(estimates.readings_used) or any(estimates.reading_faults):
+        columns["readings_used"] = estimates.readings_used
     return pd.DataFrame(columns)

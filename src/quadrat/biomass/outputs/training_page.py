@@ -11,23 +11,16 @@ from quadrat.reports.pictures import Finder
 
 
 def held_out_sections(model: BiomassModel, find: Finder) -> list[Section]:
-    table = model.out_of_fold
-    assert table is not None
-    units = model.record.units
-    columns = [f"input_total_{units.labelled_in}", f"total_{units.labelled_in}"]
-    means = (
-        table.groupby("photo")[columns].mean().dropna()
-        * units.factors[units.reported]
-        / units.factors[units.labelled_in]
+    if not (held_out := model.held_out):
+        return [Section("Predicted against measured", "The model's held-out predictions have been changed.")]
+    units, unit = model.record.units, UNIT_LABELS[model.record.units.reported]
+    totals = {"measured": held_out.measured[:, -1], "predicted": held_out.predicted[..., -1].mean(axis=0)}
+    table = pd.DataFrame(totals, index=pd.Index(held_out.photos, name="photo")).dropna() * units.to_reported
+    measured, predicted = table["measured"], table["predicted"]
+    cases = table.assign(
+        error=(predicted - measured).abs(),
+        title=[f"cut {number(total)} {unit}" for total in measured],
+        text=[f"predicted {number(total)}" for total in predicted],
     )
-    measured, predicted, unit = means[columns[0]], means[columns[1]], UNIT_LABELS[units.reported]
-    cases = pd.DataFrame(
-        {
-            "error": (predicted - measured).abs(),
-            "title": measured.map(lambda own: f"cut {number(own)} {unit}"),
-        }
-    )
-    cases["text"] = predicted.map(lambda own: f"predicted {number(own)}")
-    return comparison_sections(
-        charts.against({"total": (measured, predicted)}, unit), cases.reset_index(), find
-    )
+    chart = charts.against({"total": (measured, predicted)}, unit)
+    return comparison_sections(chart, cases.reset_index(), find)

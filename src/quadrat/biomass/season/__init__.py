@@ -1,0 +1,1 @@
+"""From photos to a farm's season: paddock means, their growth, and each walk's feed budget."""
