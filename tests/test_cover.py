@@ -19,12 +19,9 @@ from quadrat.cover.data.masks import read_mask
 from quadrat.cover.data.pieces import read_pieces
 from quadrat.cover.data.split import split
 from quadrat.cover.inference import rules
-from quadrat.cover.inference.stitch import Job, classify, fades, starts
 from quadrat.cover.recipe import Rule, load_recipe
 from quadrat.errors import PhotoError
-from quadrat.io.scene import Picture
 from quadrat.learn.folds import FoldOptions
-from quadrat.run.pipeline import Measured
 
 CHALLENGE = read_legend("challenge")
 
@@ -77,46 +74,10 @@ def test_metrics_match_scikit_learn(seed):
     )
 
 
-def stitched(pixels, infer, size, factor=1.0):
-    ((_, bands),) = (
-        (job, list(own))
-        for job, own in classify([Job(Picture(Image.fromarray(pixels)), (factor, factor), size, 0.25)], infer)
-    )
-    assert [top for top, _ in bands] == np.cumsum([0, *(len(rows) for _, rows in bands)])[:-1].tolist()
-    return np.concatenate([rows for _, rows in bands])
-
-
-@given(st.integers(1, 90), st.integers(1, 90), st.sampled_from([16, 32]), st.sampled_from([1.0, 0.4, 2.5]))
-def test_windows_put_every_pixel_back_in_its_place(width, height, size, factor):
-    def infer(windows):
-        return (Measured(None, [np.stack([own[0, ..., 0] // 128, own[0, ..., 1]])]) for own in windows)
-
-    pixels = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
-    classes = stitched(pixels, infer, size, factor)
-    assert classes.shape == (height, width)
-    assert factor != 1 or (classes == pixels[..., 0] // 128).all()
-
-
-def test_two_classes_blend_as_their_logits_do():
-    rng, logits = np.random.default_rng(0), []
-
-    def infer(windows):
-        for _ in windows:
-            logits.append(rng.integers(-100, 100, (32, 32)) + 0.5)
-            yield Measured(None, [np.stack([logits[-1] > 0, np.abs(logits[-1])]).astype(np.uint8)])
-
-    classes, blend = stitched(np.zeros((70, 90, 3), np.uint8), infer, 32), np.zeros((70, 90))
-    tops, lefts = starts(70, 32, 0.25), starts(90, 32, 0.25)
-    for (row, column), own in zip(np.ndindex(len(tops), len(lefts)), logits, strict=True):
-        weights = np.outer(fades(tops, 32)[row], fades(lefts, 32)[column])
-        blend[tops[row] : tops[row] + 32, lefts[column] : lefts[column] + 32] += own * weights
-    assert (classes == (blend > 0))[np.abs(blend) > 1e-3].all()
-
-
 def cleaned(mask, listed, side=None, rows=1000):
     steps = rules.steps_of(rules.listed_rules(listed, CHALLENGE), CHALLENGE, None)
-    bands = [(top, mask[top : top + rows]) for top in range(0, len(mask), rows)]
-    return np.concatenate([own for _, own in rules.cleaned(bands, mask.shape[::-1], 14, steps, side, 1)])
+    strips = [(top, mask[top : top + rows]) for top in range(0, len(mask), rows)]
+    return np.concatenate([part for _, part in rules.cleaned(strips, mask.shape[::-1], 14, steps, side, 1)])
 
 
 def test_the_challenges_rules_in_their_order():
@@ -128,11 +89,11 @@ def test_the_challenges_rules_in_their_order():
     assert set(np.unique(cleaned(mask, "challenge"))) == {0, 7, 255}
 
 
-def test_on_a_mosaic_a_speck_acts_only_nearby_whatever_the_bands():
+def test_on_a_mosaic_a_speck_acts_only_nearby_whatever_the_strips():
     mask = np.full((400, 400), 9, np.uint8)
     mask[205, 205] = 4
     results = [cleaned(mask, "challenge", (100, 100), rows) for rows in (7, 64, 400)]
-    assert all((own == results[0]).all() for own in results)
+    assert all((found == results[0]).all() for found in results)
     assert (results[0][160:260, 160:260] == 0).all()
     assert (results[0] == 0).sum() == 100 * 100
 
@@ -193,7 +154,7 @@ def test_all_bad_masks_are_named_before_training(run, masks, small_probe, tmp_pa
 
 def pieces_of(*sources, **settings):
     recipe = load_recipe("probe", settings)
-    return read_pieces([own for source in sources for own in read_examples(source, recipe)], recipe)
+    return read_pieces([example for source in sources for example in read_examples(source, recipe)], recipe)
 
 
 def test_the_challenges_layout_and_uavid_train_together(tmp_path):
@@ -234,3 +195,40 @@ def test_a_large_photo_is_read_smaller_and_mapped_at_its_own_size(cover_model, t
     results = cover_model.with_settings({"longest_side": 96}).predict(tmp_path, maps=tmp_path / "maps")
     assert results["plant_percent"][0] == pytest.approx(results["plant_percent"][1], abs=1)
     assert Image.open(tmp_path / "maps/large.png").size == (480, 400)
+
+
+def test_segment_takes_arrays_images_and_files(cover_model, tmp_path):
+    image, mask = draw_cover(9)
+    image.save(tmp_path / "a.png")
+    ids, probabilities = cover_model.segment(np.asarray(image), probabilities=True)
+    assert np.mean(ids == mask) > 0.95
+    assert (cover_model.segment(image) == ids).all() and (
+        cover_model.segment(tmp_path / "a.png") == ids
+    ).all()
+    assert probabilities.sum(axis=2) == pytest.approx(np.ones((80, 96)), abs=1e-5)
+    assert np.mean(probabilities.argmax(axis=2) == ids) > 0.995
+
+
+def test_a_repeated_photo_counts_once_in_training(masks):
+    table = pd.read_csv(masks).iloc[[0, 1, 2, 1]].map(lambda cell: masks.parent / str(cell))
+    pieces = pieces_of(table[["photo", "mask"]], classes=masks.parent / "classes.csv")
+    assert len(pieces.each) == 3
+
+
+def test_a_photo_that_now_fails_leaves_no_map(cover_model, tmp_path):
+    draw_cover(1)[0].save(tmp_path / "a.png")
+    cover_model.predict(tmp_path / "a.png", maps=tmp_path / "maps")
+    (tmp_path / "a.png").write_bytes(b"damaged")
+    assert cover_model.predict(tmp_path / "a.png", maps=tmp_path / "maps")["status"][0] != "ok"
+    assert not list((tmp_path / "maps").glob("*.png"))
+
+
+def test_a_camera_height_gives_the_resolution(cover_model, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0xA405] = 26  # mm, on 35 mm film
+    draw_cover(1)[0].resize((400, 300)).save(tmp_path / "a.jpg", exif=exif)
+    near, far = (cover_model.predict(tmp_path / "a.jpg", camera_height=cm).iloc[0] for cm in (150, 30))
+    assert near["framing"] == "camera height"
+    assert pd.notna(near["plant_percent"])
+    # The picture's diagonal is 43.267 / 26 of the height, over 500 pixels.
+    assert f"its pixels are {30 * 43.267 / 26 / 500:.3g} cm" in far["status"]

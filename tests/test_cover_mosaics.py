@@ -47,7 +47,7 @@ def test_a_mosaic_gives_a_cog_on_its_own_grid(cover_model, tmp_path):
 @pytest.mark.parametrize("kind", ["tiled", "16-bit", "float", "bands"])
 def test_other_layouts_give_the_same_map(cover_model, tmp_path, kind):
     bright = PIXELS.copy()
-    bright[:2] = 250
+    bright[100:104, 50:250] = 250
     _, expected = mapped(cover_model, write_mosaic(tmp_path / "plain.tif", bright))
     pixels = {
         "16-bit": bright.astype(np.uint16) * 257,
@@ -163,15 +163,32 @@ def test_training_on_a_mosaic_from_sparse_polygons(run, small_probe, tmp_path):
     in_order = np.array([list(COVER).index(name) for name in model.record.labels.names])
     assert np.mean(in_order[mapped(model, mosaic)[1]] == mask) > 0.85
     truth = pd.DataFrame({"photo": [mosaic], "mask": [tmp_path / "drawn.gpkg"]})
-    assert quadrat.evaluate(truth, model)["miou"] > 0.9
+    scores = quadrat.evaluate(mosaic, model, polygons=tmp_path / "drawn.gpkg")
+    assert quadrat.evaluate(truth, model)["miou"] == scores["miou"] > 0.9
+    assert scores["labelled_m2"] == pytest.approx(len(drawn) * 64 * UTM_AREA, rel=1e-3)
+    assert model.validation.labelled_percent == pytest.approx(100 * len(drawn) * 64 / mask.size, rel=0.02)
+    assert "optimistic: expect worse on the ground that was not labelled" in model.card
+    quadrat.report(model, tmp_path / "r.html")
+    assert "% in doubt" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_what_qualifies_a_number_is_in_its_row_on_every_run(cover_model, tmp_path):
+    path = write_mosaic(tmp_path / "a.tif", PIXELS.astype(np.uint16) * 16)
+    first, again = (cover_model.predict(path) for _ in range(2))
+    assert "taken as white" in first["note"][0]
+    pd.testing.assert_frame_equal(first, again)
 
 
 def test_real_geotiffs(cover_model, data):
-    anywhere = cover_model.with_settings({"coarsest": 10})
+    anywhere = cover_model.with_settings({"coarsest": 10, "finest": 100})
     anywhere.record = anywhere.record.model_copy(update={"resolution_cm": [40.0, 40.0]})
     results = anywhere.predict(data / "formats/geotiff").set_index("photo")
     for path, row in results.iterrows():
+        assert pd.notna(row["area_m2"]), row["status"]
         with rasterio.open(path) as dataset:
             outline = geopandas.GeoSeries([shapely.box(*dataset.bounds)], crs=dataset.crs)
             expected = outline.to_crs("EPSG:6933").area[0] * np.mean(dataset.dataset_mask() > 0)
-        assert row["area_m2"] == pytest.approx(expected, rel=1e-4)
+        if "border" in str(row.get("note")):  # one has an untagged black border
+            assert row["area_m2"] == pytest.approx(0.815 * expected, rel=0.005)
+        else:
+            assert row["area_m2"] == pytest.approx(expected, rel=1e-4)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from quadrat.api.fetching import fetch as fetch
     from quadrat.api.loading import load as load
     from quadrat.api.plots import plots as plots
+    from quadrat.api.points import points as points
     from quadrat.api.results import report as report
     from quadrat.api.results import summarise as summarise
     from quadrat.api.training import adapt as adapt
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from quadrat.api.training import train as train
     from quadrat.biomass.model import BiomassModel as BiomassModel
     from quadrat.cover.model import CoverModel as CoverModel
+    from quadrat.cover.points.point import Point as Point
+    from quadrat.cover.points.session import LabellingSession as LabellingSession
     from quadrat.io.results import write as write
     from quadrat.species.model import SpeciesModel as SpeciesModel
     from quadrat.task.model import Model as Model
@@ -34,7 +37,9 @@ if TYPE_CHECKING:
 _MODULES = {
     "BiomassModel": "biomass.model",
     "CoverModel": "cover.model",
+    "LabellingSession": "cover.points.session",
     "Model": "task.model",
+    "Point": "cover.points.point",
     "SpeciesModel": "species.model",
     "adapt": "api.training",
     "blend": "api.training",
@@ -44,6 +49,7 @@ _MODULES = {
     "fetch": "api.fetching",
     "load": "api.loading",
     "plots": "api.plots",
+    "points": "api.points",
     "report": "api.results",
     "summarise": "api.results",
     "train": "api.training",

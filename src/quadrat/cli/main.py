@@ -11,6 +11,7 @@ from quadrat.cli import about, make, measure, plots
 from quadrat.cli.app import app as open_app
 from quadrat.cli.demo import demo
 from quadrat.cli.embed import embed
+from quadrat.cli.points import points
 from quadrat.errors import QuadratError
 from quadrat.version import __version__
 
@@ -30,6 +31,7 @@ for command in (
     make.blend,
     measure.report,
     make.export,
+    points,
     embed,
     make.fetch,
     demo,

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.cover.data.classes import IGNORE
-from quadrat.cover.data.masks import Mask
+from quadrat.cover.data.examples import Mask
 from quadrat.io.recipes import Strict
 
 # Pixels by photo, true class and predicted class. The last true class is "unlabelled".
 Confusions = NDArray[np.int64]
+
+_SPARSE_PERCENT = 50
 
 
 class ClassScores(Strict):
@@ -23,14 +25,23 @@ class Scores(Strict):
     miou: float | None
     photos: int
     classes: dict[str, ClassScores]
+    accuracy: float | None = None  # the share of the labelled pixels or points that got their class
+    # What they rest on: a number of points, or labels that cover so much of their pictures.
+    points: int | None = None
+    labelled_percent: float | None = None
+    labelled_m2: float | None = None
+
+    @property
+    def is_sparse(self) -> bool:
+        """People outline what is easy to tell, so labels that leave most of the ground out flatter a map."""
+        return self.labelled_percent is not None and self.labelled_percent < _SPARSE_PERCENT
 
 
 def confusion(truth: Mask, predicted: Mask, classes: int) -> Confusions:
     """Of one photo. Pixels with no data count nowhere."""
     pairs = np.minimum(truth, classes).astype(np.uint16) * classes + predicted
-    return np.bincount(pairs[predicted != IGNORE], minlength=(classes + 1) * classes).reshape(
-        classes + 1, classes
-    )
+    counts = np.bincount(pairs[predicted != IGNORE], minlength=(classes + 1) * classes)
+    return counts.reshape(classes + 1, classes)
 
 
 def dice(confusions: Confusions) -> float:
@@ -73,7 +84,13 @@ def score(confusions: Confusions, names: list[str]) -> Scores:
     labelled, each = used[:, :-1], ious(used)
     plain = score_shares(shares(labelled.sum(axis=2)), shares(labelled.sum(axis=1)), names)
     classes = {
-        name: own.model_copy(update={"iou": None if np.isnan(iou) else float(iou)})
-        for (name, own), iou in zip(plain.classes.items(), each, strict=True)
+        name: scores.model_copy(update={"iou": None if np.isnan(iou) else float(iou)})
+        for (name, scores), iou in zip(plain.classes.items(), each, strict=True)
     }
-    return Scores(dice=dice(used), miou=float(np.nanmean(each)), photos=len(used), classes=classes)
+    return Scores(
+        dice=dice(used),
+        miou=float(np.nanmean(each)),
+        photos=len(used),
+        classes=classes,
+        accuracy=float(np.trace(labelled.sum(axis=0)) / labelled.sum()),
+    )

@@ -1,29 +1,28 @@
 """From photos and masks to a validated model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from quadrat.cover.data.datasets import read_examples
-from quadrat.cover.data.pieces import Pieces, read_pieces
+from quadrat.cover.data.pieces import Pieces, read_pieces, with_frames
 from quadrat.cover.data.split import Split, split
 from quadrat.cover.inference import rules
-from quadrat.cover.inference.stitch import padded
+from quadrat.cover.inference.windows import padded
 from quadrat.cover.methods.networks.fitting import Fitting
 from quadrat.cover.methods.probe.economy import cheaper_recipes, is_as_good
 from quadrat.cover.methods.small.teacher import load_teacher, taught_examples
-from quadrat.cover.metrics import Confusions, dice, ious, score, shares
+from quadrat.cover.metrics import Confusions, ious, shares
 from quadrat.cover.model import CoverModel
 from quadrat.cover.recipe import Labelling, ProbeRecipe, Recipe, SmallRecipe, load_recipe
-from quadrat.cover.record import ModelRecord, Validation
+from quadrat.cover.record import ModelRecord
+from quadrat.cover.validation import validated
 from quadrat.io.card import DIGEST_LENGTH, TrainingData
-from quadrat.io.files import PathLike
 from quadrat.io.table import TableSource
 from quadrat.learn.folds import FoldOptions
 from quadrat.learn.launch import launched_rank
@@ -31,28 +30,24 @@ from quadrat.learn.runs import check_processes
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise
 from quadrat.run.sources import list_photos
+from quadrat.task.options import TrainOptions
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.tiling import Tiles
 
 _SAMPLED_WINDOWS = 48
 
 
-def train(
-    sources: Sequence[TableSource],
-    recipe_name: PathLike | None,
-    overrides: Mapping[str, Any],
-    options: FoldOptions,
-    runtime: Runtime,
-) -> CoverModel:
-    recipe = load_recipe(recipe_name, overrides)
+def train(sources: Sequence[TableSource], options: TrainOptions, runtime: Runtime) -> CoverModel:
+    overrides = options.settings
+    recipe = load_recipe(options.recipe, overrides)
     if overrides.keys() & {"pixels_per_patch", "taps"} and "economise" not in overrides:
         recipe = recipe.model_copy(update={"economise": False})
     check_processes(recipe.devices, recipe.nodes, runtime.device)
     if isinstance(recipe, SmallRecipe) and recipe.teacher:
-        return _distilled(sources, recipe, options, runtime)
+        return _distilled(sources, recipe, options.folds, runtime)
     examples = [example for source in sources for example in read_examples(source, recipe)]
-    pieces = read_pieces(examples, recipe)
-    return _trained(pieces, split(pieces, options, recipe), sources, recipe, runtime)
+    pieces = read_pieces(with_frames(examples, options, runtime), recipe)
+    return _trained(pieces, split(pieces, options.folds, recipe), sources, recipe, runtime)
 
 
 def _distilled(
@@ -98,7 +93,7 @@ def _trained(
             fitting = _cheapest(fitting, fitted, model_of)
         model = model_of(fitting)
         if parts.validation:
-            record, out_of_fold = _validated(model, pieces, parts)
+            record, out_of_fold = validated(model, pieces, parts)
             fitting.fit_all()
             model = replace(model, record=record, weights=fitting.learner.weights(), out_of_fold=out_of_fold)
     model = replace(model, training_log=fitting.log, saves=not launched_rank())
@@ -166,29 +161,6 @@ def _record(pieces: Pieces, sources: Sequence[TableSource], fitting: Fitting) ->
         ),
         notes=[],
     )
-
-
-def _validated(model: CoverModel, pieces: Pieces, parts: Split) -> tuple[ModelRecord, pd.DataFrame]:
-    recipe, legend = model.record.recipe, pieces.legend
-    plain = pieces.confusions(parts.validation, model.infer, recipe)
-    confusions, learned = rules.after_rules(plain, model.steps), []
-    # Only whole labelled photos tell how small a class can be, or which classes never meet.
-    if recipe.learn_rules and plain[:, -1].sum() < 0.2 * plain.sum():
-        learned = rules.learn_rules(pieces.areas[parts.training], confusions, legend)
-        confusions = rules.after_rules(confusions, rules.steps_of(learned, legend, None))
-    validation = Validation(
-        **dict(score(confusions, legend.names)),
-        method=parts.method,
-        optimistic=parts.optimistic or recipe.best_epoch or bool(learned),
-        dice_without_rules=dice(plain),
-    )
-    recipe = recipe.model_copy(update={"rules": rules.listed_rules(recipe.rules, legend) + learned})
-    table: dict[str, list[Any]] = {"photo": [pieces.each[n].example.entry.name for n in parts.validation]}
-    table["dice"] = [round(dice(own[None]), 4) for own in confusions]
-    for prefix, axis in (("", 1), ("input_", 2)):
-        own = shares(confusions[:, :-1].sum(axis=axis)).round(3)
-        table |= {f"{prefix}{name}_percent": list(own[:, k]) for k, name in enumerate(legend.names)}
-    return model.record.model_copy(update={"validation": validation, "recipe": recipe}), pd.DataFrame(table)
 
 
 def _ready_to_predict(model: CoverModel, pieces: Pieces) -> CoverModel:

@@ -11,19 +11,23 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from quadrat.cover.data.classes import IGNORE, Legend, merged, read_mapping, translation
-from quadrat.cover.data.datasets import Example
-from quadrat.cover.data.masks import Drawn, Mask, Window
-from quadrat.cover.inference.scale import Factors, factors_for, pixel_cm_of
-from quadrat.cover.inference.stitch import Infer, Job, classify, filled
+from quadrat.cover.data.examples import Example, Mask, Window
+from quadrat.cover.data.masks import Drawn
+from quadrat.cover.inference.scale import Factors
+from quadrat.cover.inference.stitch import Infer, Job, classify
+from quadrat.cover.inference.subject import Header, Subject, read_headers, settled_subjects, usual_resolution
+from quadrat.cover.inference.windows import filled
 from quadrat.cover.metrics import Confusions, confusion
 from quadrat.cover.recipe import Recipe
 from quadrat.errors import PhotoError, QuadratError, raise_all
-from quadrat.io.files import digest_of
 from quadrat.io.photo import Photo
-from quadrat.io.scene import Channels, Picture, Pixels, open_scene
+from quadrat.io.scene import Channels, Picture, Pixels
 from quadrat.learn.memory import free_memory
 from quadrat.messages import log, progress
-from quadrat.run.pipeline import read_ahead
+from quadrat.run.copies import originals
+from quadrat.run.threads import read_ahead
+from quadrat.task.options import Options
+from quadrat.vision.engines import Runtime
 
 _BLOCK, _WHOLE_UP_TO = 1024, 6000  # sides, in the model's pixels
 _SPOTS = 64  # remembered for each class of a piece
@@ -43,22 +47,20 @@ class Piece:
 
     def load(self) -> tuple[Pixels, Mask]:
         left, top, right, bottom = self.window
-        size = (
-            max(1, round((right - left) * self.factors[0])),
-            max(1, round((bottom - top) * self.factors[1])),
-        )
-        own = self.example.labels.reader(self.photo.size)(self.block)
+        width = max(1, round((right - left) * self.factors[0]))
+        height = max(1, round((bottom - top) * self.factors[1]))
+        labels = self.translation[self.example.labels.reader(self.photo.size)(self.block)]
         margins = [
             (self.block[1] - top, bottom - self.block[3]),
             (self.block[0] - left, right - self.block[2]),
         ]
-        labels = Image.fromarray(np.pad(self.translation[own], margins, constant_values=IGNORE))
-        with closing(open_scene(self.photo.path, self.channels)) as scene:
-            pixels, valid = scene.read(self.window, size)
-        mask = np.asarray(labels.resize(size, Image.Resampling.NEAREST))
-        return np.ascontiguousarray(filled(pixels, valid)), mask if valid is None else np.where(
-            valid, mask, np.uint8(IGNORE)
-        )
+        image = Image.fromarray(np.pad(labels, margins, constant_values=IGNORE))
+        mask = np.asarray(image.resize((width, height), Image.Resampling.NEAREST))
+        with closing(subject_of(self.example).open(self.channels)) as scene:
+            pixels, valid = scene.read(self.window, (width, height))
+        if valid is not None:
+            mask = np.where(valid, mask, np.uint8(IGNORE))
+        return np.ascontiguousarray(filled(pixels, valid)), mask
 
 
 @dataclass
@@ -66,6 +68,7 @@ class Pieces:
     legend: Legend
     resolution_cm: float | None
     unreadable: dict[str, str]
+    ground: float = 0.0  # the area of all the pictures, in the model's pixels
     each: list[Piece] = field(default_factory=list)
     areas: NDArray[np.int64] = field(default_factory=lambda: np.empty((0, 0), np.int64))  # piece, class
     _spots: list[dict[int, NDArray[np.intp]]] = field(default_factory=list)
@@ -96,16 +99,13 @@ class Pieces:
         return sorted([*once.tolist(), *np.searchsorted(worth.cumsum() / worth.sum(), places).tolist()])
 
     def confusions(self, pieces: Sequence[int], infer: Infer, recipe: Recipe) -> Confusions:
-        jobs = (
-            Job(Picture(Image.fromarray(self.load(n)[0])), (1, 1), recipe.size, recipe.overlap)
-            for n in pieces
-        )
-        return np.stack(
-            [
-                confusion(self.load(piece)[1], np.concatenate([rows for _, rows in bands]), self.classes)
-                for piece, (_, bands) in zip(pieces, classify(jobs, infer), strict=True)
-            ]
-        )
+        pictures = (Picture(Image.fromarray(self.load(piece)[0])) for piece in pieces)
+        jobs = (Job(picture, (1, 1), recipe.size, recipe.overlap) for picture in pictures)
+        confusions = []
+        for piece, (_, strips) in zip(pieces, classify(jobs, infer), strict=True):
+            found = np.concatenate([rows for _, rows in strips])
+            confusions.append(confusion(self.load(piece)[1], found, self.classes))
+        return np.stack(confusions)
 
     def add(self, pieces: Sequence[Piece]) -> None:
         """Read each piece once, and report every mask's problem together."""
@@ -125,60 +125,55 @@ class Pieces:
             elif (counts := np.bincount(loaded[1].ravel(), minlength=256)[: self.classes]).any():
                 if (budget := budget - 4 * loaded[1].size) > 0:
                     self._kept[len(self.each)] = loaded
-                spots = {
-                    int(k): rng.choice(np.flatnonzero(loaded[1] == k), _SPOTS) for k in np.flatnonzero(counts)
-                }
-                self._spots.append(
-                    {k: np.stack(np.divmod(own, loaded[1].shape[1]), axis=1) for k, own in spots.items()}
-                )
+                self._spots.append(_some_spots(loaded[1], counts, rng))
                 self.each.append(piece)
                 areas.append(counts)
         raise_all(problems)
         self.areas = np.array(areas, np.int64).reshape(-1, self.classes)
 
 
-def _header(example: Example, recipe: Recipe) -> tuple[Photo, Channels, Factors | None] | str:
-    try:
-        with closing(open_scene(example.entry.path, recipe.channels)) as scene:
-            assert scene.photo
-            photo = replace(scene.photo, digest=scene.photo.digest or digest_of(scene.photo.path))
-            return photo, scene.channels, pixel_cm_of(scene.pixel_m, example.resolution_cm)
-    except PhotoError as error:
-        return str(error)
+def _some_spots(
+    mask: Mask, counts: NDArray[np.intp], rng: np.random.Generator
+) -> dict[int, NDArray[np.intp]]:
+    """For each class in a mask, the rows and columns of a few of its pixels."""
+    spots = {}
+    for place in np.flatnonzero(counts).tolist():
+        pixels = rng.choice(np.flatnonzero(mask == place), _SPOTS)
+        spots[place] = np.stack(np.divmod(pixels, mask.shape[1]), axis=1)
+    return spots
+
+
+def subject_of(example: Example) -> Subject:
+    return Subject(example.entry, example.resolution_cm)
+
+
+def with_frames(examples: Sequence[Example], options: Options, runtime: Runtime) -> list[Example]:
+    """Each with its photo's frame, outside which its labels do not count."""
+    subjects = settled_subjects([example.entry for example in examples], options, runtime)
+    return [
+        replace(example, entry=subject.entry) for example, subject in zip(examples, subjects, strict=True)
+    ]
 
 
 def read_pieces(examples: Sequence[Example], recipe: Recipe) -> Pieces:
-    renames, target = read_mapping(recipe.mapping, [own.labels.legend for own in examples])
-    legend = target or merged(
-        list({id(own.labels.legend): own.labels.legend for own in examples}.values()), renames
-    )
-    looked_at = progress(
-        read_ahead(lambda own: _header(own, recipe), examples), len(examples), "Checking photos"
-    )
-    readable, unreadable, first_with, problems = [], {}, dict[str, Example](), []
-    for example, header in zip(examples, looked_at, strict=True):
-        if isinstance(header, str):
-            unreadable[example.entry.name] = header
-            log.warning("%s", example.problem(example.entry.path, f"is left out: {header}"))
-        elif (twin := first_with.setdefault(header[0].digest, example)) is not example:
-            problems.append(example.problem(example.entry.path, f"is the same photo as {twin.entry.name}"))
-        else:
-            readable.append((example, *header))
-    raise_all(problems)
-    known = [math.sqrt(pixel[0] * pixel[1]) for *_, pixel in readable if pixel]
-    resolution = recipe.resolution_cm or (float(f"{np.median(known):.4g}") if known else None)
-
-    pieces, by_kind = [], dict[str, Channels]()  # mosaics of one kind are made colours alike
-    for example, photo, own, pixel in readable:
-        channels = by_kind.setdefault(own.kind, own)
+    legends = list({id(example.labels.legend): example.labels.legend for example in examples}.values())
+    renames, target = read_mapping(recipe.mapping, legends)
+    legend = target or merged(legends, renames)
+    readable, unreadable = _readable(examples, recipe)
+    resolution = recipe.resolution_cm or usual_resolution([header for _, header in readable], recipe)
+    found, pieces = Pieces(legend, resolution, unreadable), []
+    by_kind: dict[str, Channels] = {}  # mosaics of one kind are made colours alike
+    for example, header in readable:
+        channels = by_kind.setdefault(header.channels.kind, header.channels)
         try:
-            factors = factors_for(photo.size, pixel, [resolution] if resolution else None, recipe)
+            factors = header.factors([resolution] if resolution else None, recipe)
         except PhotoError as error:
-            raise QuadratError(example.problem(photo.path, f"has the {error}".partition(";")[0])) from None
+            problem = f"has the {error}".partition(";")[0]
+            raise QuadratError(example.problem(example.entry.path, problem)) from None
+        found.ground += math.prod(header.ground_size) * math.prod(factors)
         places = translation(example.labels.legend, legend, renames, str(example.labels.path))
-        for window, block in _blocks(example, photo.size, factors, recipe.size, alone=len(readable) == 1):
-            pieces.append(Piece(example, photo, window, block, factors, places, channels))
-    found = Pieces(legend, resolution, unreadable)
+        for window, block in _blocks(example, header.photo.size, factors, recipe.size, len(readable) == 1):
+            pieces.append(Piece(example, header.photo, window, block, factors, places, channels))
     found.add(pieces)
     if len(labelled := np.flatnonzero(found.areas.sum(axis=0))) < 2:
         only = f"only {legend.names[labelled[0]]}" if len(labelled) else "none"
@@ -189,33 +184,45 @@ def read_pieces(examples: Sequence[Example], recipe: Recipe) -> Pieces:
     return found
 
 
+def _readable(
+    examples: Sequence[Example], recipe: Recipe
+) -> tuple[list[tuple[Example, Header]], dict[str, str]]:
+    """The examples to learn from, and the names of the others with the reason."""
+    headers = read_headers([subject_of(example) for example in examples], recipe.channels)
+    firsts = originals([None if isinstance(header, str) else header.photo for header in headers])
+    readable, left_out = [], {}
+    for example, header, first in zip(examples, headers, firsts, strict=True):
+        if examples[first] is not example:
+            header = f"the same photo as {examples[first].entry.name}"
+        if isinstance(header, str):
+            left_out[example.entry.name] = header
+            log.warning("%s", example.problem(example.entry.path, f"is left out: {header}"))
+        else:
+            readable.append((example, header))
+    return readable, left_out
+
+
 def _blocks(
-    example: Example, size: tuple[int, int], factors: Factors, window: int, alone: bool
+    example: Example, size: tuple[int, int], factors: Factors, window: int, is_alone: bool
 ) -> list[tuple[Window, Window]]:
     """One for a photo. A mosaic, or the only picture there is, is cut up so that parts can be held out."""
-    seen, drawn = (
-        [side * factor for side, factor in zip(size, factors, strict=True)],
-        isinstance(example.labels, Drawn),
-    )
-    if max(seen) <= (2 * _BLOCK if drawn else _WHOLE_UP_TO) and not alone:
-        return [((0, 0, *size), (0, 0, *size))]
-    xs, ys = (
-        np.linspace(0, own, min(own, max(3, math.ceil(side / _BLOCK))) + 1).round().astype(int).tolist()
-        for own, side in zip(size, seen, strict=True)
-    )
+    width, height = size
+    drawn = example.labels if isinstance(example.labels, Drawn) else None
+    seen = width * factors[0], height * factors[1]
+    if max(seen) <= (2 * _BLOCK if drawn else _WHOLE_UP_TO) and not is_alone:
+        return [((0, 0, width, height), (0, 0, width, height))]
+
+    def edges(length: int, seen_length: float) -> list[int]:
+        blocks = min(length, max(3, math.ceil(seen_length / _BLOCK)))
+        return np.linspace(0, length, blocks + 1).round().astype(int).tolist()
+
     across, down = (round(window / 2 / factor) for factor in factors)
-    return [
-        (
-            (
-                max(0, left - across),
-                max(0, top - down),
-                min(size[0], right + across),
-                min(size[1], bottom + down),
-            ),
-            block,
-        )
-        for top, bottom in pairwise(ys)
-        for left, right in pairwise(xs)
-        if (block := (left, top, right, bottom))
-        and (not isinstance(example.labels, Drawn) or len(example.labels.touching(block)))
-    ]
+    blocks = []
+    for top, bottom in pairwise(edges(height, seen[1])):
+        for left, right in pairwise(edges(width, seen[0])):
+            block = (left, top, right, bottom)
+            start = max(0, left - across), max(0, top - down)
+            end = min(width, right + across), min(height, bottom + down)
+            if not drawn or len(drawn.touching(block)):
+                blocks.append(((*start, *end), block))
+    return blocks

@@ -1,15 +1,17 @@
 """Which pieces to hold out: whole groups, chosen before any window is cut."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from quadrat.cover.data.pieces import Pieces
 from quadrat.cover.recipe import Recipe
 from quadrat.errors import QuadratError
-from quadrat.learn.folds import FEWEST_GROUPS, FoldOptions, Labels, assign_folds, plan_folds
+from quadrat.io.photo import Photo
+from quadrat.learn.folds import FEWEST_GROUPS, FoldOptions, Labels, assign_folds, codes, plan_folds
+from quadrat.run.sources import Entry
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Split:
     validation: list[int]
     method: str = ""
     optimistic: bool = False
+    fold: int = 0  # the one that is held out
 
 
 def split(pieces: Pieces, options: FoldOptions, recipe: Recipe) -> Split:
@@ -46,28 +49,49 @@ def split(pieces: Pieces, options: FoldOptions, recipe: Recipe) -> Split:
         return everything
     best = 0 if options.file else max(range(folds.max() + 1), key=merit)
     kept, held = np.flatnonzero(folds != best).tolist(), np.flatnonzero(folds == best).tolist()
-    return Split(kept, held, "one of " + " and ".join(dict.fromkeys(methods)), optimistic)
+    return Split(kept, held, "one of " + " and ".join(dict.fromkeys(methods)), optimistic, best)
 
 
 def _folds(
     pieces: Pieces, places: list[int], options: FoldOptions, recipe: Recipe
 ) -> tuple[Labels, str, bool]:
-    own, wanted = [pieces.each[place] for place in places], max(2, round(1 / recipe.validation_share))
-    pictures = pd.factorize(pd.Series([piece.photo.digest for piece in own]))[0]
-    if (table := own[0].example.entry.listing) and pictures.max() > 0:
-        firsts = [own[place] for place in np.unique(pictures, return_index=True)[1]]
+    chosen = [pieces.each[place] for place in places]
+    return folds_of(
+        [piece.example.entry for piece in chosen],
+        [piece.photo for piece in chosen],
+        folders=[piece.example.group for piece in chosen],
+        options=options,
+        wanted=max(2, round(1 / recipe.validation_share)),
+        seed=recipe.seed,
+    )
+
+
+def folds_of(
+    entries: Sequence[Entry],
+    photos: Sequence[Photo],
+    folders: Sequence[str],
+    options: FoldOptions,
+    wanted: int,
+    seed: int,
+) -> tuple[Labels, str, bool]:
+    """For photos, or blocks of them: each one's fold, the method in words, and whether it is optimistic."""
+    pictures = codes(photo.digest for photo in photos)
+    table = entries[0].listing
+    if table and pictures.max() > 0 and all(entry.listing is table for entry in entries):
+        firsts = np.unique(pictures, return_index=True)[1]
         options = replace(options, group=options.group or table.find("group"))
-        rows, photos = [piece.example.entry.row for piece in firsts], [piece.photo for piece in firsts]
-        planned = plan_folds(table, rows, photos, options, wanted, recipe.seed)
+        rows = [entries[place].row for place in firsts]
+        planned = plan_folds(table, rows, [photos[place] for place in firsts], options, wanted, seed)
         return next(iter(planned.splits.values()))[pictures], planned.method, planned.optimistic
     if options != FoldOptions():
-        raise QuadratError("--group, --stratify and --folds need a table of several photos and their masks.")
-    folders = pd.factorize(pd.Series([piece.example.group for piece in own]))[0]
-    if folders.max() + 1 >= FEWEST_GROUPS:
-        groups, kind = folders, "folders"
-    else:
-        groups, kind = (
-            (pictures, "photos") if pictures.max() else (np.arange(len(own)), "blocks of the mosaic")
+        raise QuadratError(
+            "--group, --stratify and --folds need one table of several photos and their labels."
         )
-    folds = assign_folds(groups, wanted, recipe.seed)
+    if len(set(folders)) >= FEWEST_GROUPS:
+        groups, kind = codes(folders), "folders"
+    elif pictures.max():
+        groups, kind = pictures, "photos"
+    else:
+        groups, kind = np.arange(len(photos)), "blocks of the mosaic"
+    folds = assign_folds(groups, wanted, seed)
     return folds, f"{folds.max() + 1} folds of whole {kind}", kind != "folders"

@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.cover.data.classes import IGNORE, Legend, presets
-from quadrat.cover.data.masks import Mask
+from quadrat.cover.data.examples import Mask
+from quadrat.cover.inference.stitch import Strip
 from quadrat.cover.metrics import Confusions, dice, ious
 from quadrat.cover.recipe import Rule
 from quadrat.errors import QuadratError, suggest
 from quadrat.messages import log
 
-Band = tuple[int, Mask]  # its top row, and its rows
-
 CELLS_ACROSS = 5  # of a neighbourhood, which moves over a mosaic in steps of one cell
-_SMALLEST_CELL, _STRIP = 16, 64  # in pixels, and in cells
+_SMALLEST_CELL = 16  # pixels
+_CELL_ROWS = 64  # worked on at once
 _FEWEST_PHOTOS = 3  # of a class, for a rule to be learned about it
 _WORTH_A_RULE = 0.003  # in Dice
 
@@ -43,8 +43,8 @@ def listed_rules(rules: str | list[Rule], legend: Legend) -> list[Rule]:
         return []
     if rules not in presets()["rules"]:
         raise QuadratError(f"There are no rules '{rules}'. {suggest(rules, [*presets()['rules'], 'none'])}")
-    every = [Rule(**own) for own in presets()["rules"][rules]]
-    fitting = [rule for rule in every if not _strangers(rule, legend)]
+    every = [Rule(**rule) for rule in presets()["rules"][rules]]
+    fitting = [rule for rule in every if not _unknown_classes(rule, legend)]
     if len(fitting) < len(every):
         log.info(
             "Leaving out %d of the '%s' rules, which name other classes.", len(every) - len(fitting), rules
@@ -52,19 +52,15 @@ def listed_rules(rules: str | list[Rule], legend: Legend) -> list[Rule]:
     return fitting
 
 
-def _strangers(rule: Rule, legend: Legend) -> list[str]:
-    named = [
-        rule.to,
-        *([] if rule.change == "*" else [rule.change]),
-        *([] if rule.if_present is None else [rule.if_present]),
-    ]
-    return [str(name) for name in named if legend.place(name) is None]
+def _unknown_classes(rule: Rule, legend: Legend) -> list[str]:
+    named = [rule.to, None if rule.change == "*" else rule.change, rule.if_present]
+    return [str(name) for name in named if name is not None and legend.place(name) is None]
 
 
 def steps_of(rules: Sequence[Rule], legend: Legend, resolution_cm: float | None) -> list[Step]:
     steps = []
     for rule in rules:
-        if unknown := _strangers(rule, legend):
+        if unknown := _unknown_classes(rule, legend):
             raise QuadratError(
                 f"A rule names '{unknown[0]}', which is no class. {suggest(unknown[0], legend.names)}"
             )
@@ -94,56 +90,59 @@ def outcomes(counts: NDArray[np.floating], steps: Sequence[Step], reach: int = 0
 
 def _around(counts: NDArray[np.float64], reach: int) -> NDArray[np.float64]:
     for axis in (0, 1):
-        padded = np.pad(counts, [(reach, reach) if own == axis else (0, 0) for own in range(3)])
+        padded = np.pad(counts, [(reach, reach) if other == axis else (0, 0) for other in range(3)])
         counts = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis).sum(axis=-1)
     return counts
 
 
-def _by_strips(counts: NDArray[Any], pixel: float, steps: Sequence[Step], reach: int) -> NDArray[np.uint8]:
+def _outcomes_in_parts(
+    counts: NDArray[Any], pixel: float, steps: Sequence[Step], reach: int
+) -> NDArray[np.uint8]:
     """`outcomes` in little memory, with a last class for no data."""
-    becomes, margin = np.full((*counts.shape[:2], counts.shape[2] + 1), IGNORE, np.uint8), reach * len(steps)
-    for top in range(0, len(counts), _STRIP):
+    becomes = np.full((*counts.shape[:2], counts.shape[2] + 1), IGNORE, np.uint8)
+    margin = reach * len(steps)
+    for top in range(0, len(counts), _CELL_ROWS):
         start = max(0, top - margin)
-        own = outcomes(counts[start : top + _STRIP + margin] * pixel, steps, reach)
-        becomes[top : top + _STRIP, :, :-1] = own[top - start :][:_STRIP]
+        part = outcomes(counts[start : top + _CELL_ROWS + margin] * pixel, steps, reach)
+        becomes[top : top + _CELL_ROWS, :, :-1] = part[top - start :][:_CELL_ROWS]
     return becomes
 
 
 def cleaned(
-    bands: Iterable[Band],
+    strips: Iterable[Strip],
     size: tuple[int, int],
     classes: int,
     steps: Sequence[Step],
     side: tuple[float, float] | None,
     pixel: float,
-) -> Iterator[Band]:
+) -> Iterator[Strip]:
     """Apply rules within a neighbourhood of `side` pixels, or over the whole picture if that is None.
 
-    `pixel` is a pixel's area in the model's pixels. The bands wait on disk until all are counted.
+    `pixel` is a pixel's area in the model's pixels. The strips wait on disk until all are counted.
     """
     if not steps:
-        yield from bands
+        yield from strips
         return
     cell = size if side is None else tuple(max(_SMALLEST_CELL, round(edge / CELLS_ACROSS)) for edge in side)
     columns = (np.arange(size[0]) // cell[0] * (classes + 1)).astype(np.int32)
     counts = np.zeros((math.ceil(size[1] / cell[1]), math.ceil(size[0] / cell[0]), classes + 1), np.float32)
 
     def by_cell(top: int, rows: Mask) -> Iterator[tuple[int, NDArray[np.int32]]]:
+        """Each row of cells that the strip meets, with a code for the cell and class of each pixel."""
         for row in range(top // cell[1], (top + len(rows) - 1) // cell[1] + 1):
-            yield (
-                row,
-                np.minimum(rows[max(0, row * cell[1] - top) : (row + 1) * cell[1] - top], classes) + columns,
-            )
+            inside = rows[max(0, row * cell[1] - top) : (row + 1) * cell[1] - top]
+            yield row, np.minimum(inside, classes) + columns
 
     with TemporaryFile() as waiting:
         stored = []
-        for top, rows in bands:
+        for top, rows in strips:
             for row, codes in by_cell(top, rows):
-                counts[row] += np.bincount(codes.ravel(), minlength=counts[row].size).reshape(
-                    counts[row].shape
-                )
+                found = np.bincount(codes.ravel(), minlength=counts[row].size)
+                counts[row] += found.reshape(counts[row].shape)
             stored.append((top, waiting.write(zlib.compress(rows.tobytes(), 1))))
-        becomes = _by_strips(counts[..., :classes], pixel, steps, 0 if side is None else CELLS_ACROSS // 2)
+        becomes = _outcomes_in_parts(
+            counts[..., :classes], pixel, steps, 0 if side is None else CELLS_ACROSS // 2
+        )
         waiting.seek(0)
         for top, length in stored:
             rows = np.frombuffer(zlib.decompress(waiting.read(length)), np.uint8).reshape(-1, size[0])

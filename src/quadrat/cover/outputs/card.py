@@ -7,28 +7,42 @@ from quadrat.io.card import CardText, ScoreSheet, figure, plain
 from quadrat.messages import count
 
 
-def score_sheet(scores: Scores | None) -> ScoreSheet:
+def score_sheet(scores: Scores | None, optimistic: bool = False) -> ScoreSheet:
     if scores is None:
-        return ScoreSheet("No score: nothing was held out. Use 'quadrat evaluate' on other masks.")
-    headline = (
-        f"mIoU {figure(scores.miou)} and Dice {figure(scores.dice)} on {count(scores.photos, 'picture')}"
-    )
+        return ScoreSheet("No score: nothing was held out. Use 'quadrat evaluate' on other labels.")
+    pictures, miou = count(scores.photos, "picture"), figure(scores.miou)
+    if scores.points:
+        headline = (
+            f"Accuracy {figure(scores.accuracy)} and mIoU {miou} on {scores.points} points in {pictures}"
+        )
+    else:
+        headline = f"mIoU {miou} and Dice {figure(scores.dice)} on {pictures}"
     method = ""
     if isinstance(scores, Validation):
-        headline += " held out" + " (optimistic: expect worse on a new date or place)" * scores.optimistic
+        headline, optimistic = f"{headline} held out", scores.optimistic
         method = f"Validated on {scores.method}."
+    if optimistic:
+        headline += f" (optimistic: expect worse {_where_worse(scores)})"
     rows = [["class", "true share %", "IoU", "error of share, points", "bias, points"]]
-    for name, own in scores.classes.items():
-        rows.append(
-            [
-                name,
-                f"{own.true_percent:.1f}",
-                figure(own.iou, ".2f"),
-                f"{own.share_error:.1f}",
-                f"{own.share_bias:+z.1f}",
-            ]
-        )
-    return ScoreSheet(f"{headline}.", rows, method)
+    for name, found in scores.classes.items():
+        shares = [f"{found.share_error:.1f}", f"{found.share_bias:+z.1f}"]
+        rows.append([name, f"{found.true_percent:.1f}", figure(found.iou, ".2f"), *shares])
+    return ScoreSheet(f"{headline}.{_labelled_ground(scores)}", rows, method)
+
+
+def _where_worse(scores: Scores) -> str:
+    if scores.is_sparse:
+        return "on the ground that was not labelled"
+    return "at random points of a new date or place" if scores.points else "on a new date or place"
+
+
+def _labelled_ground(scores: Scores) -> str:
+    parts = []
+    if scores.labelled_m2:
+        parts.append(f" The score rests on {float(f'{scores.labelled_m2:.3g}'):,g} m² of labelled ground.")
+    if scores.labelled_percent is not None and scores.labelled_percent < 99.5:
+        parts.append(f" The labels cover {scores.labelled_percent:.2g}% of the pictures.")
+    return "".join(parts)
 
 
 def _in_words(rule: Rule) -> str:
@@ -50,6 +64,11 @@ def card_text(record: ModelRecord) -> CardText:
         method=[
             f"`{recipe.method}` on {backbone.name if backbone else recipe.backbone}, "
             f"windows of {recipe.size} px, in {record.precision} or finer",
+            *(
+                [f"A point head, fitted to {len(record.points.keys)} labelled points"]
+                if record.points
+                else []
+            ),
             *(f"Rule: {plain(_in_words(rule))}" for rule in recipe.rules if isinstance(rule, Rule)),
         ],
     )

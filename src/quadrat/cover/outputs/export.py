@@ -5,12 +5,14 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
+from quadrat.cover.methods.points.features import features_of
+from quadrat.cover.methods.points.network import WithHead
 from quadrat.cover.model import CoverModel
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.engines import Runtime
 from quadrat.vision.onnx import export_onnx, trial_tile
 
-_TOLERANCE = 0.01  # of the largest logit
+_TOLERANCE = 0.02  # of a logit, which moves no probability by more than one point in a hundred
 
 
 class _Whole(nn.Module):
@@ -23,23 +25,24 @@ class _Whole(nn.Module):
 
 
 def whole_network(model: CoverModel) -> nn.Module:
+    if model.head:
+        return WithHead(model.features_request().graph.build(), model.head)
     return _Whole(model.request(logits=True).graph.build())
 
 
 def export(model: CoverModel, path: Path) -> float:
     """Write the graph, if it gives the model's own logits on a synthetic window. Returns the largest gap."""
-    request, record = model.request(logits=True), model.record
-    window = trial_tile(record.recipe.size)
-    exact = Pipeline([request], Runtime.choose("cpu", "torch", "float32", cache=False))
-    expected = next(exact.run_tiles([window[None]])).outputs[0]
-    facts = record.model_dump(
-        mode="json", include={"labels": {"classes"}, "resolution_cm": True, "recipe": {"rules"}}
-    )
+    window = trial_tile(model.record.recipe.size)
+    exact = Pipeline([model.features_request()], Runtime.choose("cpu", "torch", "float32", cache=False))
+    features = next(features_of(exact, [window[None]]))
+    expected = model.head.logits(features) if model.head else features.logits
+    assert expected is not None
+    record = model.record.model_dump(mode="json")
     described = {
-        "classes": facts["labels"]["classes"],
-        "rules": facts["recipe"]["rules"],
-        "resolution_cm": facts["resolution_cm"],
+        "classes": record["labels"]["classes"],
+        "rules": record["recipe"]["rules"],
+        "resolution_cm": record["resolution_cm"],
     }
     metadata = {key: json.dumps(value) for key, value in described.items()} | {"card": model.card}
-    network, tolerance = whole_network(model).eval(), _TOLERANCE * float(abs(expected).max())
-    return export_onnx(network, {"window": window}, "logits", metadata, expected, tolerance, path)
+    network = whole_network(model).eval()
+    return export_onnx(network, {"window": window}, "logits", metadata, expected, _TOLERANCE, path)

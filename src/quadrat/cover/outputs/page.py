@@ -1,113 +1,158 @@
 """The report on cover results."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from quadrat.cover.data.classes import Legend
+from quadrat.cover.outputs.history import history_sections
 from quadrat.cover.outputs.maps import legend_of
+from quadrat.cover.outputs.overlay import colour_key, overlaid, read_map
+from quadrat.cover.outputs.results import class_names, numbers_of
+from quadrat.cover.outputs.visits import Visits, polygon_labels
 from quadrat.errors import PhotoError
-from quadrat.io.photo import opened
-from quadrat.io.scene import is_mosaic
 from quadrat.io.table import Table
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
-from quadrat.reports.pictures import SIDE, Finder, about_gallery, gallery, small
-from quadrat.run.rows import OK, is_trusted
+from quadrat.reports.pictures import SIDE, Finder, about_gallery, gallery, short_names, small
+from quadrat.run.framing import framed
+from quadrat.run.groups import ALL_PHOTOS, NO_PADDOCK, group_rows
+from quadrat.run.rows import OK, is_measured, is_trusted
+from quadrat.run.sources import Entry
 
 _CHARTED = 40
-_NAME_COLUMNS = ("paddock", "plot", "name", "polygon")
+_LARGE_UP_TO = 60  # pictures; more are shown smaller, to keep the file small
 
 
 def page(results: Table, find: Finder) -> Page:
     text = results.text.reset_index(drop=True)
-    maps = [find(cell) if cell else None for cell in text.get("map", pd.Series([""] * len(text)))]
+    maps = [find(cell) if cell else None for cell in text.get("map", [""] * len(text))]
     legend = _legend(results, maps)
-    shares = pd.DataFrame({name: results.numbers(results.column(f"{name}_percent")) for name in legend.names})
-    results.check()
-    colours = {own.name: "#" + bytes(legend.colours()[own.id]).hex() for own in legend.classes}
-    key = results.find(*_NAME_COLUMNS) if results.find("polygon") else None
-    names = text[key] if key else text["photo"].map(lambda name: PureWindowsPath(name).name)
-    trusted = text["status"].map(is_trusted).astype(bool)
-    means = shares[trusted].mean().sort_values(ascending=False)
-    facts = [(f"{number(share, '.1f')}%", f"{name}, mean") for name, share in means.head(3).items()]
-    facts.append((f"{trusted.sum()} of {len(text)}", "polygons used" if key else "pictures used"))
-
-    sections = []
-    if len(charted := shares[trusted].head(_CHARTED)):
-        chart = charts.stacked(names[charted.index].tolist(), dict(charted.items()), colours, "% of the area")  # type: ignore[arg-type]
-        sections.append(
-            Section(
-                "Shares", f"The first {_CHARTED}." * (len(charted) < int(trusted.sum())), chart, key=colours
-            )
-        )
-    order = (
-        text.drop_duplicates("photo")
-        .query("photo != ''")
-        .sort_values("status", key=lambda own: own == OK, kind="stable")
-        .index.tolist()
-    )
-    side = 3 * SIDE if len(order) < 4 else SIDE
-
-    def caption(row: int) -> tuple[str, str, str]:
-        largest = {} if key else shares.iloc[row].dropna().nlargest(3).to_dict()
-        words = ", ".join(f"{name} {share:.0f}%" for name, share in largest.items())
-        return (
-            PureWindowsPath(text["photo"][row]).name,
-            words,
-            "" if text["status"][row] == OK else text["status"][row],
-        )
-
-    pictures = gallery(
-        order,
-        lambda row: _overlay(
-            small(find(text["photo"][row]), side, channels=find.channels), maps[row], legend
-        ),
-        caption,
-    )
-    note = "" if any(maps) else "For overlays, predict with --maps or --report. "
-    sections.append(
-        Section(
-            "Maps",
-            note + about_gallery(pictures, len(order)),
-            pictures=pictures,
-            key=colours if any(maps) else {},
-        )
-    )
-    areas = {"area m²": results.numbers("area_m2")} if results.find("area_m2") else {}
-    rows = [["polygon" if key else "picture", *(f"{name} %" for name in shares), *areas, "status"]]
-    for row, name in enumerate(names):
-        figures = [number(own, ",.1f") for own in [*shares.loc[row], *(own[row] for own in areas.values())]]
-        rows.append([name, *figures, text["status"][row]])
-    return Page("Cover report", facts, [*sections, Section("Table", table=rows)])
+    shares = pd.DataFrame({name: numbers_of(results, f"{name}_percent") for name in legend.names})
+    labels = _labels(results)
+    trusted = shares[[is_trusted(status) for status in text["status"]]]
+    means = trusted.mean().nlargest(3)
+    facts = [(f"{number(share, '.1f')}%", f"{name}, mean") for name, share in means.items()]
+    facts.append((f"{len(trusted)} of {len(text)}", f"{labels.columns[0]}s used"))
+    sections = [
+        *_shares_sections(trusted, labels, legend),
+        *history_sections(Visits(results), legend),
+        _maps_section(results, shares, labels, maps, legend, find),
+        _table_section(results, shares, labels),
+    ]
+    return Page("Cover report", facts, sections)
 
 
-def _legend(results: Table, maps: list[Path | None]) -> Legend:
+def _legend(results: Table, maps: Sequence[Path | None]) -> Legend:
+    """A map has the classes' colours. Without one, the table has their names."""
+    names = class_names(results)
     for path in filter(None, maps):
         with suppress(PhotoError):
-            if legend := legend_of(path):
+            if (legend := legend_of(path)) and set(legend.names) == set(names):
                 return legend
-    keys = [
-        key
-        for key in results.headers
-        if key.endswith("_percent") and not key.startswith(("input_", "mapped_"))
+    return Legend.of(names)
+
+
+def _labels(results: Table) -> pd.DataFrame:
+    """What tells the rows apart: the picture or the polygon, and any plot and date."""
+    photos, visits = list(results.text["photo"]), group_rows(results, by=None)
+    names = short_names(photos)
+    labels = pd.DataFrame({"picture": [names[photo] for photo in photos]})
+    plots = [visit.plot_name or visit.group for visit in visits]
+    labels["plot"] = ["" if plot in (ALL_PHOTOS, NO_PADDOCK) else plot for plot in plots]
+    labels["date"] = [visit.when for visit in visits]
+    if results.find("polygon"):
+        polygons = [
+            plot or name for plot, name in zip(labels.pop("plot"), polygon_labels(results), strict=True)
+        ]
+        labels.insert(0, "polygon", polygons)
+        if len(set(photos) - {""}) == 1:
+            del labels["picture"]
+    return labels[[labels.columns[0], *(name for name in labels.columns[1:] if labels[name].any())]]
+
+
+def _shares_sections(trusted: pd.DataFrame, labels: pd.DataFrame, legend: Legend) -> list[Section]:
+    if trusted.empty:
+        return []
+    charted, key = trusted.head(_CHARTED), colour_key(legend)
+    names = [", ".join(filter(None, cells)) for cells in labels.loc[charted.index].to_numpy()]
+    chart = charts.stacked(names, {name: charted[name] for name in legend.names}, key, "% of the area")
+    return [Section("Shares", f"The first {_CHARTED}." if len(trusted) > _CHARTED else "", chart, key=key)]
+
+
+def _maps_section(
+    results: Table,
+    shares: pd.DataFrame,
+    labels: pd.DataFrame,
+    maps: Sequence[Path | None],
+    legend: Legend,
+    find: Finder,
+) -> Section:
+    text = results.text.reset_index(drop=True)
+    rows = [row for row in text.drop_duplicates("photo").index if text["photo"][row]]
+    rows.sort(key=lambda row: text["status"][row] == OK)
+    entries = [Entry("", Path(), listing=results, row=row) for row in results.rows]
+    outlines = [entry.outline for entry in framed(entries)]
+    names, is_large = short_names(list(text["photo"])), len(rows) <= _LARGE_UP_TO
+    side = 3 * SIDE if len(rows) < 3 else 2 * SIDE if is_large else SIDE
+    lost = {row for row in rows if (path := maps[row]) and not path.is_file()}
+
+    def draw(row: int) -> Image.Image:
+        image = small(find(text["photo"][row]), side, outlines[row], find.channels)
+        path = maps[row]
+        return overlaid(image, read_map(path, image.size), legend) if path and row not in lost else image
+
+    def caption(row: int) -> tuple[str, str, str]:
+        words = []
+        if "polygon" not in labels:
+            largest = shares.loc[row].dropna().nlargest(3)
+            words = [
+                *labels.loc[row].iloc[1:],
+                ", ".join(f"{name} {share:.0f}%" for name, share in largest.items()),
+            ]
+        status = text["status"][row]
+        flags = ["" if status == OK else status]
+        if row in lost:
+            flags.append(f"its map {maps[row]} was not found")
+        elif any(maps) and not maps[row] and is_measured(status):
+            flags.append("it has no map")
+        return names[text["photo"][row]], " · ".join(filter(None, words)), "; ".join(filter(None, flags))
+
+    pictures = gallery(rows, draw, caption)
+    remarks = [about_gallery(pictures, len(rows))]
+    if not any(maps):
+        remarks.insert(0, "These results have no maps. For overlays, predict with --maps or --report.")
+    return Section(
+        "Maps",
+        " ".join(filter(None, remarks)),
+        pictures=pictures,
+        key=colour_key(legend) if any(maps) else {},
+        picture_size="full" if len(rows) < 3 else "large" if is_large else "small",
+    )
+
+
+def _table_section(results: Table, shares: pd.DataFrame, labels: pd.DataFrame) -> Section:
+    table = labels.copy()
+    for name in shares.columns:
+        lows, highs = (numbers_of(results, f"{name}_percent_{end}") for end in ("low", "high"))
+        table[f"{name} %"] = [
+            number(share, ".1f") + ("" if np.isnan(low) else f" ({low:.1f}–{high:.1f})")
+            for share, low, high in zip(shares[name], lows, highs, strict=True)
+        ]
+    is_corrected = Visits(results).is_corrected
+    if is_corrected:
+        table["points"] = [number(points) for points in numbers_of(results, "points")]
+    if results.find("area_m2"):
+        table["area m²"] = [number(area, ",.1f") for area in numbers_of(results, "area_m2")]
+    notes = results.text["note"] if results.find("note") else [""] * len(table)
+    table["status"] = [
+        "; ".join(filter(None, pair)) for pair in zip(results.text["status"], notes, strict=True)
     ]
-    return Legend.of([results.headers[key].removesuffix("_percent") for key in keys])
-
-
-def _overlay(image: Image.Image, path: Path | None, legend: Legend) -> Image.Image:
-    if path is None or not path.is_file():
-        return image
-    if is_mosaic(path):
-        from quadrat.io.raster import read_overview
-
-        ids = read_overview(path, image.size)
-    else:
-        with opened(path) as file:
-            ids = np.asarray(file.resize(image.size, Image.Resampling.NEAREST))
-    colours = legend.colours()
-    palette = np.array([colours.get(value, (255, 255, 255)) for value in range(256)], np.uint8)
-    return Image.blend(image, Image.fromarray(palette[ids]), 0.5)
+    about = "Shares are corrected by random points, with a 90% interval. A row with no points is the map's."
+    return Section(
+        "Table", about if is_corrected else "", table=[list(table.columns), *table.to_numpy().tolist()]
+    )

@@ -13,6 +13,7 @@ from PIL import Image
 from quadrat.cover.data.datasets import Example
 from quadrat.cover.data.masks import MaskFile
 from quadrat.cover.inference.scale import factors_for, pixel_cm_of
+from quadrat.cover.inference.subject import Subject, stated_resolutions
 from quadrat.cover.model import CoverModel
 from quadrat.cover.recipe import SmallRecipe
 from quadrat.errors import PhotoError, QuadratError
@@ -20,7 +21,6 @@ from quadrat.io.model_folder import read_model
 from quadrat.io.scene import Picture, Scene, open_scene
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
-from quadrat.run.visits import column_of
 from quadrat.vision.engines import Runtime
 
 _BLOCK = 480  # a side in the teacher's pixels, which two of the probe's windows cover
@@ -48,13 +48,13 @@ def taught_examples(
     """A random part of the pictures, with the teacher's maps of it, which are written in `folder`."""
     lessons = _chosen(entries, teacher, recipe, folder)
     log.info("The teacher is labelling %s.", count(len(lessons), "picture"))
-    paths, sizes = [lesson.entry.path for lesson in lessons], [lesson.resolution_cm for lesson in lessons]
+    subjects = [Subject(lesson.entry, lesson.resolution_cm) for lesson in lessons]
     legend, examples = teacher.record.labels, []
-    for (job, strips), lesson in zip(teacher.maps(paths, sizes, cached=True), lessons, strict=True):
-        if isinstance(job, str):
-            raise QuadratError(f"{lesson.entry.name}: {job}")
+    for mapped, lesson in zip(teacher.mapper.maps(subjects, cached=True), lessons, strict=True):
+        if isinstance(mapped.job, str):
+            raise QuadratError(f"{lesson.entry.name}: {mapped.job}")
         path = folder / f"mask-{len(examples)}.png"
-        Image.fromarray(legend.ids[np.concatenate([rows for _, rows in strips])]).save(path)
+        Image.fromarray(legend.ids[np.concatenate([rows for _, rows in mapped.strips])]).save(path)
         mask = MaskFile(path, legend, legend.nodata)
         examples.append(Example(lesson.entry, mask, resolution_cm=lesson.resolution_cm))
     return examples
@@ -65,9 +65,7 @@ def _chosen(
 ) -> list[_Lesson]:
     """The pictures take turns, until there is enough."""
     rng = np.random.default_rng(recipe.seed)
-    stated_cm = column_of(
-        entries, lambda table: table.numbers("resolution_cm", "cm") if table.find("resolution_cm") else None
-    )
+    stated_cm = stated_resolutions(entries)
     sources = [
         _lessons(entries[number], stated_cm[number], teacher, recipe, folder / str(number), rng)
         for number in rng.permutation(len(entries))
@@ -96,7 +94,7 @@ def _lessons(
     record = teacher.record
     try:
         with closing(open_scene(entry.path, recipe.channels, record.channels)) as scene:
-            pixel_cm = pixel_cm_of(scene.pixel_m, stated_cm if stated_cm and stated_cm > 0 else None)
+            pixel_cm = pixel_cm_of(scene.pixel_m, stated_cm)
             factors = factors_for(scene.size, pixel_cm, record.resolution_cm, record.recipe)
             if not isinstance(scene, Picture):
                 yield from _blocks(scene, entry, pixel_cm, factors, folder, rng)

@@ -1,0 +1,1 @@
+"""Scores of a model, of its maps, or just of their shares."""

@@ -1,0 +1,149 @@
+"""One run over many pictures: each is mapped, tallied and written, unless an earlier run did that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from quadrat.cover.data.classes import IGNORE
+from quadrat.cover.inference.canvas import Spots
+from quadrat.cover.inference.finding import (
+    NO_DATA,
+    Finding,
+    Patch,
+    finding_key,
+    recall_finding,
+    remember_finding,
+)
+from quadrat.cover.inference.mapper import Mapped, Mapper
+from quadrat.cover.inference.stitch import Job
+from quadrat.cover.inference.subject import Subject
+from quadrat.cover.inference.tally import Tally
+from quadrat.cover.outputs.maps import map_writer
+from quadrat.errors import PhotoError
+from quadrat.io.files import key_of
+from quadrat.io.polygons import Polygons
+from quadrat.io.scene import Scene
+from quadrat.messages import progress
+from quadrat.run.familiar import Familiar
+from quadrat.run.maps import remove_map
+from quadrat.run.rows import OK
+from quadrat.run.threads import read_ahead
+from quadrat.version import __version__
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is wanted of one picture."""
+
+    subject: Subject
+    files: Sequence[Path] = ()  # to write: none, its map, or that and its polygons
+    spots: Spots = field(default_factory=lambda: np.empty((0, 2), np.int64))  # where to read the map
+
+
+@dataclass(frozen=True)
+class Survey:
+    mapper: Mapper
+    familiar: Familiar | None
+    polygons: Polygons | None
+    model_key: str | None  # changes with the model's answers; None where nothing is to be saved
+
+    def findings(self, orders: Sequence[Order], has_mosaics: bool = False) -> list[Finding]:
+        settings = key_of(__version__, self.model_key, self.polygons and self.polygons.key)
+
+        def look_up(order: Order) -> tuple[str | None, Finding | None]:
+            path = order.subject.path
+            key = self.model_key and finding_key(path, settings, order.subject.stated, order.spots.tolist())
+            return (key, recall_finding(key, path, order.files)) if key else (None, None)
+
+        saved = list(progress(read_ahead(look_up, orders), len(orders), "Reading photos"))
+        findings = {place: finding for place, (_, finding) in enumerate(saved) if finding}
+        left = [place for place in range(len(orders)) if place not in findings]
+        maps = self.mapper.maps([orders[place].subject for place in left], cached=has_mosaics)
+        for mapped, place in zip(maps, left, strict=True):
+            order = orders[place]
+            findings[place] = finding = self._finding(mapped, order)
+            if order.files and finding.whole is None:
+                remove_map(order.files[0], order.subject.path)
+            if key := saved[place][0]:
+                remember_finding(key, finding, order.files)
+        return [findings[place] for place in range(len(orders))]
+
+    def _finding(self, mapped: Mapped, order: Order) -> Finding:
+        job = mapped.job
+        if isinstance(job, str):
+            return Finding(job)
+        scene = job.scene
+        failed = Finding(NO_DATA, scene.photo, mapped.subject.framing)
+        if self.polygons and not scene.crs:
+            return replace(failed, status="not georeferenced, so the polygons cannot be laid on it")
+        try:
+            whole, polygons = self._measured(mapped, scene, order)
+        except PhotoError as error:
+            return replace(failed, status=str(error))
+        if not any(whole.areas):
+            return failed
+        return replace(
+            failed,
+            status=self._doubt(job) or OK,
+            whole=whole,
+            polygons=polygons,
+            in_m2=bool(scene.pixel_m),
+            map=order.files[0].as_posix() if order.files else None,
+            notes=self._notes(mapped.subject, scene),
+        )
+
+    def _measured(self, mapped: Mapped, scene: Scene, order: Order) -> tuple[Patch, dict[int, Patch]]:
+        legend, outline = self.mapper.record.labels, mapped.subject.outline
+        tally = Tally(scene, len(legend.classes), self.polygons)
+        xs, ys = order.spots.T
+        at_spots, kept = np.full(len(xs), IGNORE), []
+        target = order.files[0] if order.files else None
+        with map_writer(target, scene, legend, len(order.files) > 1) as write:
+            for top, rows in mapped.strips:
+                tally.add(top, rows)
+                write(top, rows)
+                here = (ys >= top) & (ys < top + len(rows))
+                at_spots[here] = rows[ys[here] - top, xs[here]]
+                if outline:
+                    kept.append(rows)
+        areas = tally.whole
+        if outline:  # seen from straight above, as the near side of a slanted frame has more pixels
+            from_above = outline.straightened_mask(np.concatenate(kept))
+            areas = np.bincount(from_above.ravel(), minlength=256)[: len(areas)].astype(float)
+        points = {number: found for number, found in enumerate(at_spots.tolist()) if found != IGNORE}
+        inside = self._points_by_polygon(scene, order.spots, points)
+        polygons = {
+            number: Patch(part.tolist(), tally.polygon_area(number), inside.get(number, {}))
+            for number, part in tally.inside.items()
+        }
+        return Patch(areas.tolist(), points=points), polygons
+
+    def _points_by_polygon(
+        self, scene: Scene, spots: Spots, points: Mapping[int, int]
+    ) -> dict[int, dict[int, int]]:
+        inside: dict[int, dict[int, int]] = {}
+        if self.polygons and points:
+            import shapely
+
+            shapes = self.polygons.in_pixels(scene.crs, scene.transform)
+            for point, polygon in shapes.sindex.query(shapely.points(spots + 0.5), "within").T.tolist():
+                if point in points:
+                    inside.setdefault(polygon, {})[point] = points[point]
+        return inside
+
+    def _doubt(self, job: Job) -> str | None:
+        embeddings = np.concatenate([window.outputs[0] for window in job.sample])
+        clarity = np.concatenate([window.clarity for window in job.sample])
+        return self.familiar.doubt(embeddings, clarity) if self.familiar else None
+
+    def _notes(self, subject: Subject, scene: Scene) -> list[str]:
+        notes = list(scene.notes)
+        knows_resolution = bool(self.mapper.record.resolution_cm)
+        if scene.transform and not (scene.pixel_m and knows_resolution):
+            unknown = "the model's" if scene.pixel_m else "its"
+            notes.append(f"taken to be at the right scale, as {unknown} resolution is unknown")
+        if knows_resolution and subject.framing and subject.framing.doubt:
+            notes.append(subject.framing.doubt)
+        return notes

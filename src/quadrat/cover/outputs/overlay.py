@@ -1,0 +1,41 @@
+"""A class map in colour, over its picture."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from quadrat.cover.data.classes import Legend
+from quadrat.io.photo import opened
+from quadrat.io.scene import is_mosaic
+
+_OPACITY = 120  # of 255
+
+
+def colour_key(legend: Legend) -> dict[str, str]:
+    """By name, as #rrggbb."""
+    colours = legend.colours()
+    return {each.name: "#" + bytes(colours[each.id]).hex() for each in legend.classes}
+
+
+def read_map(path: Path, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """A map's class ids, at another size."""
+    if is_mosaic(path):
+        from quadrat.io.raster import read_overview
+
+        return read_overview(path, size)
+    with opened(path) as file:
+        return np.asarray(file.resize(size, Image.Resampling.NEAREST))
+
+
+def coloured(ids: NDArray[np.uint8], legend: Legend, opacity: int = 255) -> Image.Image:
+    """RGBA, and clear where there is no class."""
+    palette = np.zeros((256, 4), np.uint8)
+    for class_id, colour in legend.colours().items():
+        palette[class_id] = (*colour, opacity)
+    return Image.fromarray(palette[ids])
+
+
+def overlaid(image: Image.Image, ids: NDArray[np.uint8], legend: Legend) -> Image.Image:
+    return Image.alpha_composite(image.convert("RGBA"), coloured(ids, legend, _OPACITY)).convert("RGB")
