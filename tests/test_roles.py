@@ -80,6 +80,21 @@ def test_the_photo_column_is_found(tmp_path, text, header):
     assert read_table(tmp_path / "t.csv").need(shared.PHOTO).header == header
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "unit"),
+    [
+        ("Yield (Mg ha-1)", [1.5, 2], "t_ha"),
+        ("Yield g m⁻²", [150, 200], "g_m2"),
+        ("DM (g/kg)", [180, 200], "g_kg"),
+        ("cut-weight", ["12.5 g", "3g"], "g"),
+        ("DM", ["18%", "20.5 %"], "percent"),
+        ("Strip", ["1f", "1g"], ""),
+    ],
+)
+def test_units_come_from_the_header_or_from_every_cell(header, cells, unit):
+    assert list(table_of({header: cells}).columns.values())[1].unit == unit
+
+
 def test_an_empty_column_gives_way():
     assert table_of({"date": None, "When": DAYS}).need(shared.DATE).header == "When"
 

@@ -14,7 +14,9 @@ from quadrat.io.dates import looks_like_date
 _DRY = r"(?:_?(?:of_)?(?:dm|dw|ms|ts|dry_matter))?(?:_per)?_?"
 _UNITS = {
     "kg_ha": rf"(?:kgs?|kilograms?){_DRY}(?:ha|hectare)",
-    "t_ha": rf"(?:t|tonnes?){_DRY}(?:ha|hectare)",
+    "t_ha": rf"(?:t|tonnes?|mg){_DRY}(?:ha|hectare)",  # Mg, the megagram
+    "dt_ha": rf"(?:dt|q){_DRY}(?:ha|hectare)",
+    "g_kg": rf"g{_DRY}kg(?:_1)?",
     "g_m2": rf"(?:g|grams?){_DRY}(?:m2|sqm|sq_m)",
     "kg_m2": rf"kg{_DRY}(?:m2|sqm|sq_m)",
     "lb_ac": rf"lbs?{_DRY}(?:ac|acres?|a)",
@@ -33,6 +35,7 @@ _UNITS = {
     "in": "(?<!day_)(?<!date_)(?<!time_)in$|inch|inches",
     "px": "px|pixels",
 }
+_UNITS_IN_CELLS = {"g", "kg", "kg_ha", "t_ha", "percent"}  # 10m and 20m may be the names of plots
 _SAMPLE = 200  # distinct values, which are plenty to tell what a column holds
 
 
@@ -75,7 +78,15 @@ class Column:
     @cached_property
     def name(self) -> Name:
         name = Name.of(self.alias or self.header)
-        return Name(name.words, name.unit or Name.of(self.header).unit)
+        return Name(name.words, name.unit or Name.of(self.header).unit or self._unit_in_cells())
+
+    def _unit_in_cells(self) -> str:
+        """A unit of mass, or percent, that every cell is typed with."""
+        texts = [str(value) for value in self.values[:_SAMPLE]]
+        if not all(map(looks_like_number, texts)):
+            return ""
+        units = {Name.of(text.lstrip("0123456789.,' ")).unit for text in texts}
+        return units.pop() if len(units) == 1 and units <= _UNITS_IN_CELLS else ""
 
     @cached_property
     def leaf(self) -> Name:
@@ -84,7 +95,11 @@ class Column:
         if self.alias or not prefix:
             return self.name
         leaf = Name.of(self.header[prefix.end() :])
-        return leaf if leaf.words and leaf.unit == self.unit else self.name
+        return (
+            Name(leaf.words, self.unit)
+            if leaf.words and leaf.unit == Name.of(self.header).unit
+            else self.name
+        )
 
     @property
     def words(self) -> tuple[str, ...]:
