@@ -137,16 +137,3 @@ def _areas_of(shape: Any) -> Any:
     if shape.geom_type in ("Polygon", "MultiPolygon"):
         return shape
     return shapely.union_all([part for part in shapely.get_parts(shape) if part.area > 0])
-
-
-def write_polygons(*arguments: Any, **options: Any) -> None:
-    """Until its callers have moved."""
-    __import__("quadrat.io.class_map", fromlist=["write_polygons"]).write_polygons(*arguments, **options)
-
-
-def is_polygon_map(path: Path) -> bool:
-    """Until its callers have moved."""
-    return __import__("quadrat.io.outputs", fromlist=["is_own_output"]).is_own_output(path)
-
-
-_check_start = check_layer_file  # until its callers have moved

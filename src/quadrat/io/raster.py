@@ -86,10 +86,3 @@ def read_band(path: Path, left: int, top: int, right: int, bottom: int) -> Any:
     """A part of that band, masked where it has no data."""
     with reading(), open_dataset(path) as dataset:
         return dataset.read(1, window=Window(left, top, right - left, bottom - top), masked=True)
-
-
-def __getattr__(name: str) -> Any:
-    """Until their callers have moved."""
-    if name not in ("Mosaic", "write_map"):
-        raise AttributeError(name)
-    return getattr(__import__("quadrat.io.class_map", fromlist=[name]), name)
