@@ -57,7 +57,7 @@ def visits(columns, taken=(None,) * 4, by="group"):
         ({"photo": filed(*"AABB"), "plot": [1, 2, 1, 2]}, list("AABB")),
         ({"photo": filed("p1", "p1", "p2", "p2"), "plot": [1, 1, 2, 2]}, list("1122")),
         ({"photo": filed("f/A/100APPLE", "f/A/101APPLE", "f/B 2025-05-01", "f/May/B")}, list("AABB")),
-        ({"paddock": list("AAAA"), "observer": list("JJKK"), "light": list("abab")}, list("AAAA")),
+        ({"paddock": list("AAAA"), "observer": list("JJKK"), "lux": [1, 2, 1, 2]}, list("AAAA")),
     ],
 )
 def test_places(columns, groups):
@@ -79,6 +79,10 @@ def test_places(columns, groups):
             ["1/pre", "1/pre", "1/post", "1/post"],
         ),
         ({"paddock": 1, "When": ["4 Sep", "4 Sep", "9 Oct", "9 Oct"]}, {"visit": "When"}, list("1111")),
+        ({"paddock": 1, "Grower": list("XYXX")}, {"farm": "Grower"}, ["X/1", "Y/1", "X/1", "X/1"]),
+        ({"Reserve": list("WXYZ"), "paddock": 1}, {"farm": "Reserve"}, ["W/1", "X/1", "Y/1", "Z/1"]),
+        ({"plot": [1, 1, 2, 2], "Jahr": [2024, 2025] * 2}, {"visit": "Jahr"}, list("1122")),
+        ({"Lot": ["A", None, "B", None]}, {"paddock": "Lot"}, list("AABB")),
         ({"Koppel": [7, 7, 8, 8]}, {"paddock": "Koppel"}, list("7788")),
         ({"Block": list("XXYY"), "paddock": 1}, {"farm": "Block"}, ["X/1", "X/1", "Y/1", "Y/1"]),
         ({"paddock": list("AABB"), "site": [1, 2, 1, 2]}, {"subplot": "site"}, list("AABB")),

@@ -44,12 +44,12 @@ def written_out(body: Body, roles: ColumnRoles, names_a_photo: Callable[[str], b
 
     full: dict[str, Column] = {}
     if photo_key and _has_rows_per_photo(typed[photo_key], [typed[key] for key in others]):
-        full[photo_key] = _filled_down(typed[photo_key])
+        full[photo_key] = filled_down(typed[photo_key])
     around: list[Column] = []  # the farm and the paddock, which come first among the roles
     for key, role in labels.items():
         if roles.is_results:  # whose blanks were left blank on the way in
             break
-        full[key] = _filled_down(typed[key], around if role in (*PLACES, AREA) else [])
+        full[key] = filled_down(typed[key], around if role in (*PLACES, AREA) else [])
         if role in (FARM, PADDOCK):
             around.append(full[key])
 
@@ -76,7 +76,7 @@ def _is_typed_once(cells: Sequence[Cell]) -> bool:
     return 2 * sum(following is None for _, following in pairs) >= len(pairs)
 
 
-def _filled_down(column: Column, within: Sequence[Column] = ()) -> Column:
+def filled_down(column: Column, within: Sequence[Column] = ()) -> Column:
     """With ditto marks, and blanks that mean the same, filled in. No value runs on into another `within`."""
     fills_blanks = _is_typed_once(column.cells)
     cells = list(column.cells)

@@ -70,5 +70,5 @@ def date_the_undated(facts: pd.DataFrame) -> None:
         say(f"{count(joined, 'undated photo')}: taken to be of the same day as the others beside them.")
     if left := facts["photo"][facts["day"].isna()].nunique():
         say(
-            f"{count(left, 'undated photo')} could be of any visit, and so count in none. Give a date column."
+            f"{count(left, 'undated photo')}: kept apart from the dated visits. Give a date column."
         )

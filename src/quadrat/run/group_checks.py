@@ -14,6 +14,7 @@ from quadrat.io.cells import as_text
 from quadrat.io.columns import Column
 from quadrat.io.roles import column_option
 from quadrat.io.shared_roles import BLOCK, FARM, PADDOCK, PLOT
+from quadrat.io.shorthand import filled_down
 from quadrat.io.table import Table
 from quadrat.run.sources import Entry
 
@@ -33,6 +34,7 @@ _NOT_PLACES |= {
 }
 _NOT_PLACES |= {"submitter", "collector", "assessor", "enumerator", "deviceid", "version"}
 _NOT_PLACES |= {"height", "ndvi", "score", "count", "altitude", "accuracy", "points", "tiles", "priors"}
+_NO_NAME = re.compile(r"(?i)[-+]?\d*[.,]\d+(e-?\d+)?|true|false|yes|no|\d\d?:\d\d.*|(\S+\s+){4}.*")
 
 
 def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None:
@@ -41,12 +43,9 @@ def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None
         listed = facts.loc[[place for place in facts.index if entries[place].listing is table]]
         rows = [entries[place].row for place in listed.index]
         for column in _possible_places(table, by):
-            labels = pd.Series(table.text.loc[rows, column.key].str.casefold().to_numpy(), listed.index)
-            # A column to the left of the places may be a farm even if each farm has its own days.
-            pooled = listed.assign(when="") if _is_before_places(table, column) else listed
-            if (labels != "").all() and (
-                divided := _divided(listed, labels, by) or _divided(pooled, labels, by)
-            ):
+            cells = pd.Series([as_text(cell).casefold() for cell in filled_down(column).cells], table.rows)
+            labels = cells[rows].set_axis(listed.index)
+            if (labels != "").all() and (divided := _divided_by_column(table, column, listed, labels, by)):
                 role = "farm" if listed["place"].any() else "paddock"
                 table.doubt(
                     column, f"it may divide '{divided}' into several places or visits", [role, "visit"]
@@ -56,27 +55,39 @@ def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None
     _check_folders(facts, by)
 
 
-def _is_before_places(table: Table, column: Column) -> bool:
-    keys = list(table.columns)
-    place = table.get(PADDOCK) or table.get(PLOT)
-    return place is not None and keys.index(column.key) < keys.index(place.key)
-
-
 def _possible_places(table: Table, by: str) -> list[Column]:
-    """Columns of names or whole numbers that nothing explains. A block may lie in a paddock or around it."""
+    """Columns of short names or whole numbers that nothing explains. A block may lie around a paddock."""
     unexplained = [column for column in table.columns.values() if not table.roles[column.header]]
     blocks = [column for column in table.all(BLOCK) if column.has_word("block") and by == "group"]
     return [
         column
         for column in unexplained + blocks
         if not (table.is_chosen(column) or column.unit or column.holds_dates or column.has_word(*_NOT_PLACES))
-        and not any(isinstance(value, bool) for value in column.values)
-        and not any(re.fullmatch(r"[-+]?\d*[.,]\d+(e-?\d+)?", as_text(value)) for value in column.values)
+        and not any(_NO_NAME.fullmatch(as_text(value)) for value in column.values)
     ]
 
 
-def _divided(facts: pd.DataFrame, labels: "pd.Series[str]", by: str) -> str | None:
-    """A place whose photos of one visit have several labels, in the unbroken runs that places come in."""
+def _divided_by_column(
+    table: Table, column: Column, facts: pd.DataFrame, labels: "pd.Series[str]", by: str
+) -> str | None:
+    keys, place = list(table.columns), table.get(PADDOCK) or table.get(PLOT)
+    is_outer = place is not None and keys.index(column.key) < keys.index(place.key)
+    # People write the farm before its paddocks. It parts them even if each farm has its own days.
+    if is_outer and (divided := _divided(facts.assign(when=""), labels, by)):
+        return divided
+    if labels.str.fullmatch(r"(19|20)\d\d").all():
+        is_category = True
+    elif labels.str.isdigit().all():  # as often a count or a score, unless it comes in runs
+        is_category = False
+    else:
+        is_category = labels.duplicated().any() or (is_outer and not labels.str.contains(r"\d").any())
+    return _divided(facts, labels, by, in_any_order=is_category)
+
+
+def _divided(
+    facts: pd.DataFrame, labels: "pd.Series[str]", by: str, in_any_order: bool = False
+) -> str | None:
+    """A place whose photos of one visit have several labels, by default in runs, as places come."""
 
     def is_in_runs(rows: pd.Index) -> bool:
         lengths = [len(list(run)) for _, run in groupby(labels[rows])]
@@ -84,11 +95,10 @@ def _divided(facts: pd.DataFrame, labels: "pd.Series[str]", by: str) -> str | No
 
     for _, visit in facts.groupby("when"):
         mixed = labels[visit.index].groupby(visit[by]).nunique() > 1
-        if mixed.any():
-            whole_visit_is_in_runs = is_in_runs(visit.index)
-            for name in mixed.index[mixed]:
-                if whole_visit_is_in_runs or is_in_runs(visit.index[visit[by] == name]):
-                    return str(name)
+        all_count = mixed.any() and (in_any_order or is_in_runs(visit.index))
+        for name in mixed.index[mixed]:
+            if all_count or is_in_runs(visit.index[visit[by] == name]):
+                return str(name)
     return None
 
 
