@@ -33,7 +33,7 @@ def train(**options) -> BiomassModel:
 
 
 def coarsest_precision(model: BiomassModel) -> tuple[Precision, Tensors]:
-    """The coarsest that keeps the answers for all the photos, and the int8 ranges that it was checked with."""
+    """The coarsest that keeps the answers for all the photos, and the int8 ranges of the check."""
     runtime = Runtime.choose("cpu")
     if len(runtime.precisions()) < 3:
         raise SystemExit("Checking the model needs a processor with VNNI and bf16.")
@@ -50,9 +50,8 @@ def coarsest_precision(model: BiomassModel) -> tuple[Precision, Tensors]:
     tolerance = 0.1 * rmse / model.record.units.to_reported
     for precision in ("bf16", "int8"):
         gaps = answers(precision) - exact
-        print(
-            f"{precision}: RMS gaps of {np.sqrt(np.mean(gaps**2, axis=0)).round(2)} g, within {tolerance.round(2)}?"
-        )
+        rms = np.sqrt(np.mean(gaps**2, axis=0))
+        print(f"{precision}: RMS gaps of {rms.round(2)} g, with a tolerance of {tolerance.round(2)}")
         if not is_within(gaps, tolerance):
             break
         coarsest = precision

@@ -42,6 +42,10 @@ FIVE = {"green": 10, "dead": 5, "clover": 3, "gdm": 13, "total": 18}
         ({"Pasture cover (kg DM/ha)": "2,000", "Quadrat size (m)": "0.5 x 0.5"}, {"total": 50}),
         ({"Biomass (kg ha-1)": 2000, "frame_length_cm": 50, "frame_width_cm": 25}, {"total": 25}),
         ({"Ryegrass (g)": 4, "Sub clover (g)": 5}, {"ryegrass": 4, "sub_clover": 5, "total": 9}),
+        (
+            {"grass_g": [4, 8, 12], "clover_g": [5, 10, 15], "weeds_g": [1, 2, 3]},
+            {"grass": 4, "clover": 5, "weeds": 1, "total": 10},
+        ),
         ({"grass_g": 4, "Sub-clover_g": 5}, {"grass": 4, "sub_clover": 5, "total": 9}),
         ({"cut-grass_g": 4, "cut-dead_g": 5}, {"grass": 4, "dead": 5, "total": 9}),
         ({"fresh_g": 500, "Sub-sample wet (g)": 100, "Sub-sample dry (g)": 20}, {"total": 100}),

@@ -75,12 +75,13 @@ def test_the_farm_by_hand(walks):
         (1500, {"grazed": "no"}, ""),
         (2100, {"grazed": "Yes"}, "grazed"),
         (2100, {"last_grazed": "2025-03-04"}, "grazed"),
+        (2100, {"grazed": ["no", "4 Mar 2025"]}, "grazed"),
         (2100, {"last_grazed": "2025-02-20"}, ""),
         (2100, {"model": "calibrated 4567ef01"}, "another model"),
     ],
 )
 def test_what_is_no_growth(second, more, reason):
-    later = visit("a", "2025-03-11", [second]).assign(**more)
+    later = visit("a", "2025-03-11", [second] * 2).assign(**more)
     row = quadrat.summarise([visit("a", "2025-03-01", [2000]), later]).iloc[1]
     assert row["growth_left_out"] == reason
     np.testing.assert_equal(row["growth_kg_ha_day"], np.nan if reason else (second - 2000) / 10)

@@ -21,7 +21,7 @@ def demo(
     settings: options.Settings = None,
     device: options.Device = "auto",
 ) -> None:
-    """Draw synthetic swards of known mass, then train, validate and predict."""
+    """Draw synthetic phone photos of known mass, then find their frames, train, validate and predict."""
     from quadrat.biomass.data.synthetic import write_farm_walk, write_swards
     from quadrat.cli.render import print_frame, print_scores
 
@@ -29,8 +29,8 @@ def demo(
         raise QuadratError(f"{output} already exists. Name a new folder.")
     with ExitStack() as stack:
         folder = output or Path(stack.enter_context(TemporaryDirectory()))
-        log.info("Drawing synthetic swards.")
-        write_swards(folder / "cuts.csv", visits=8, photos_per_visit=5, seed=1)
+        log.info("Drawing synthetic photos of a frame in a sward.")
+        write_swards(folder / "cuts.csv", visits=8, photos_per_visit=5, seed=1, uncropped=True)
         write_farm_walk(folder / "new.csv", paddocks=4, seed=2)
         model = quadrat.train(
             "biomass", folder / "cuts.csv", set=options.parse_settings(settings), device=device
@@ -41,7 +41,5 @@ def demo(
         results = model.predict(folder / "new.csv", report=output and output / "report.html")
         results = results.rename(columns={"input_total_g": "drawn_total_g"})
     print("\nNew synthetic photos:\n")
-    print_frame(
-        results[["photo", "drawn_total_g", "total_g", "green_g", "dead_g", "clover_g", "total_kg_ha"]]
-    )
+    print_frame(results[["photo", "framing", "drawn_total_g", "total_g", "green_g", "dead_g", "total_kg_ha"]])
     log.info("\nNext, on photos of your own: quadrat predict FOLDER")

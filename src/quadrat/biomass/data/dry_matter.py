@@ -15,7 +15,8 @@ from quadrat.io.columns import Column
 from quadrat.io.table import Table
 
 _DRY_SHARES = (0.07, 0.97)  # of fresh herbage, from the lushest to hay
-_MOST_PARTS_TRIED = 4  # when looking for a column that is the sum of others
+# When looking for a column that is the sum of others: how many, and how much each one's share must vary.
+_MOST_PARTS_TRIED, _LEAST_VARIATION = 4, 0.02
 
 
 def rounding(grams: Any) -> Any:
@@ -224,11 +225,12 @@ class DryMatter:
         return len(gaps) >= fewest and (gaps <= 0.03 * expected[gaps.index] + 0.1).mean() > 0.75
 
     def _summed_in(self, mass: MassColumn, others: Sequence[MassColumn]) -> Sequence[MassColumn]:
-        """The parts that it is a subtotal of."""
-        others = [other for other in others if other.values.sum() > 0]
+        """The parts that it is a subtotal of. Masses that are always in proportion may add up by chance."""
+        whole = self._by_photo(mass).replace(0, np.nan)
+        others = [other for other in others if (self._by_photo(other) / whole).std() > _LEAST_VARIATION]
         for size in range(2, _MOST_PARTS_TRIED + 1):
             for parts in combinations(others, size):
-                if mass.values.nunique() > 2 and self._adds_up(parts, mass, fewest=3):
+                if self._adds_up(parts, mass, fewest=3):
                     return parts
         return []
 

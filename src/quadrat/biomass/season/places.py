@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from quadrat.biomass.methods.arrays import Array
+from quadrat.io.cells import as_text
+from quadrat.io.dates import parse_moment, possible_orders
 from quadrat.io.polygons import Polygons
 from quadrat.io.shared_roles import AREA, GRAZED, PADDOCK
 from quadrat.io.table import Table
@@ -103,12 +105,14 @@ def read_grazing(results: Table) -> list[bool | date | None]:
     """For each row: whether its paddock was grazed or cut since the visit before, or the day that it was."""
     if not (column := results.get(GRAZED)):
         return [None] * len(results.rows)
-    if column.holds_dates:
-        return list(results.dates(column.key))
+    orders = possible_orders(cell for cell in column.values if as_text(cell).lower() not in _YES | _NO)
 
-    def read(cell: str) -> bool | None:
-        if cell and cell.lower() not in _YES | _NO:
+    def read(cell: str) -> bool | date | None:
+        if cell.lower() in _YES | _NO:
+            return cell.lower() in _YES
+        if cell.isalpha():
             raise ValueError(f"'{cell}' is neither yes, no nor a date")
-        return cell.lower() in _YES if cell else None
+        moment = parse_moment(cell, orders)
+        return moment.date() if moment else None
 
-    return list(results.parse(column.key, read, None))
+    return results.parse(column.key, read, None)
