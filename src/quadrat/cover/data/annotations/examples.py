@@ -81,22 +81,12 @@ def _with_files(export: Export, source: Path) -> dict[Path, Labelled]:
     """The export's photos that are on this computer."""
     root = source if source.is_dir() else source.parent
     if root.resolve().name.lower() in _LABEL_FOLDERS and not any(photos_in(root)):
-        root = root.parent if root.name else Path("..")
+        root = root.resolve().parent
     if given := current_options().photos:
         root, given.used = given.path, True
-    finder = PhotoFinder(root, is_given=True)
-    uses = Counter((photo.file, photo_id(photo.name)) for photo in export.photos)
     found: dict[Path, Labelled] = {}
     absent = []
-    for photo in export.photos:
-        hints = [photo.subset, *photo.file.parent.parts[-2:]]
-        beside = photo.file.parent / photo.name.replace("\\", "/")
-        paths = [beside] if not given and beside.is_file() else finder.find(photo.name, hints)
-        if not paths and export.tool != "YOLO" and uses[photo.file, photo_id(photo.name)] == 1:
-            paths = finder.find(
-                PureWindowsPath(photo.name).name, hints
-            )  # its folders were another computer's
-        paths = [path for path in paths if path != photo.file]
+    for photo, paths in zip(export.photos, _candidates(export.photos, root, bool(given)), strict=True):
         if len(paths) > 1:
             raise QuadratError(f"{photo.file}: '{photo.name}' could be {some(paths, ' or ')}.")
         if not paths:
@@ -115,6 +105,22 @@ def _with_files(export: Export, source: Path) -> dict[Path, Labelled]:
             some(absent, most=3),
         )
     return found
+
+
+def _candidates(photos: list[Labelled], root: Path, is_given: bool) -> list[list[Path]]:
+    """For each photo, the files that it could be."""
+    as_named = [PhotoFinder(photo.file.parent, is_given=False).at(photo.name) for photo in photos]
+    if any(as_named) and not is_given:  # then a namesake in another folder is some other photo
+        return as_named
+    finder, candidates = PhotoFinder(root, is_given=True), []
+    uses = Counter((photo.file, photo_id(photo.name)) for photo in photos)
+    for photo in photos:
+        hints = [photo.subset, *photo.file.parent.parts[-2:]]
+        paths = finder.below(photo.name, hints)
+        if not paths and uses[photo.file, photo_id(photo.name)] == 1:  # its folders were another computer's
+            paths = finder.below(PureWindowsPath(photo.name).name, hints)
+        candidates.append(paths)
+    return candidates
 
 
 def _say_what_is_passed_over(photos: list[Labelled]) -> None:
