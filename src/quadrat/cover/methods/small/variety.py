@@ -15,9 +15,24 @@ from quadrat.io.scene import Pixels
 
 View = tuple[Pixels, Mask]
 
+_THINNEST = 2.0  # pixels across a typical leaf or gap
+_NEARLY_PURE = 0.04  # a picture with less than this of other classes is one class at any scale
 _LUMA = np.array([0.3, 0.59, 0.11])
 # Turns colours about the grey axis, when multiplied by a small angle.
 _HUE_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+
+
+def least_scale(labels: Mask) -> float:
+    """How far a picture can shrink before its classes run together, and its labels are only noise."""
+    labelled = labels != IGNORE
+    areas = np.bincount(labels[labelled])
+    rest = areas.sum() - areas.max()
+    if rest < _NEARLY_PURE * areas.sum():
+        return 0
+    down = (labels[1:] != labels[:-1]) & labelled[1:] & labelled[:-1]
+    across = (labels[:, 1:] != labels[:, :-1]) & labelled[:, 1:] & labelled[:, :-1]
+    edges = (down.sum() + across.sum()) * math.pi / 4  # a slanted edge is counted in both directions
+    return float(_THINNEST * edges / (2 * rest))  # a stripe's width is its area over half its edges
 
 
 def view_at(picture: View, spot: tuple[int, int], size: int, scale: float, rng: np.random.Generator) -> View:
