@@ -41,7 +41,9 @@ def project(
     truth.assign(photo="plots/" + truth["photo"]).to_csv(work / "truth.csv", index=False)
     write_swards(work / "local-cuts.csv", visits=3, photos_per_visit=2, seed=5)
     shutil.copytree(work / "local-cuts", work / "photos")
-    pd.read_csv(cuts)[["photo", "date"]].assign(paddock="North").to_csv(work / "visits.csv", index=False)
+    pd.read_csv(cuts)[["photo", "date"]].assign(paddock="North", area_ha=4).to_csv(
+        work / "visits.csv", index=False
+    )
     write_mosaic(work / "ortho.tif", draw_cover(1, (200, 200))[0])
     paddock = box(500_000, 5_999_998, 500_002, 6_000_000)
     geopandas.GeoDataFrame({"name": ["Top"]}, geometry=[paddock], crs=32755).to_file(

@@ -26,9 +26,7 @@ def predict(
     ] = None,
     format: Annotated[
         str | None,
-        Option(
-            help="Another layout of the rows: paddocks, farm, matrix, plots, change, darwin-core or submission."
-        ),
+        Option(help="Another layout: paddocks, farm, matrix, plots, change, darwin-core or submission."),
     ] = None,
     maps: Annotated[
         Path | None, Option(metavar="DIR", help="Write a map of each photo in this folder.")

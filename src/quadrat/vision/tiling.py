@@ -22,6 +22,7 @@ FLIP_AXES = {"none": (), "horizontal": (1, 3), "vertical": (0, 2), "both": (0, 1
 SHAPE_TOLERANCE = 1.2  # how far a photo's shape may be stretched to the one that a model learned
 _NEAR_ENOUGH = 0.05
 _SHARPNESS_MARGIN = 1.4  # decoded pixels per tile pixel, so that the last resize sets the sharpness
+_LIGHT_PIXELS = 64  # along the short side, that are enough to tell a photo's brighter end
 _RAMP = np.linspace(1, -1, 8)
 
 
@@ -170,9 +171,8 @@ class Tiling(BoxTiler):
         if not self.any_way_up:
             return int(is_tall)
         # Of the turns that do, the one that puts the brighter end on the left.
-        light = np.asarray(
-            image.getchannel("G").convert("F").resize((8, 8), Image.Resampling.BOX), np.float64
-        )
+        green = image.reduce(max(1, min(image.size) // _LIGHT_PIXELS)).getchannel("G")
+        light = np.asarray(green.convert("F").resize((8, 8), Image.Resampling.BOX), np.float64)
         leftward, upward = light.sum(axis=0) @ _RAMP, light.sum(axis=1) @ _RAMP
         scores = (leftward, upward, -leftward, -upward)
         is_square = shape_of(image.size) < 1 + _NEAR_ENOUGH
