@@ -48,6 +48,7 @@ def settled(source, **options):
         ((2000, 1000), {}, True),  # the competition's
         ((2873, 1240), PHONE, True),
         ((1800, 1800), {}, True),
+        ((1428, 666), {}, True),  # 19.3:9, by chance
         ((3200, 1800), PHONE | {"recorded_size": (4032, 3024)}, True),
         ((2100, 900), PHONE | {"software": "Adobe Photoshop 25"}, True),
         ((4000, 1800), PHONE | {"recorded_size": (4000, 1800)}, False),

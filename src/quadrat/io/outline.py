@@ -46,12 +46,6 @@ class Outline:
         return (top + bottom) / 2, (left + right) / 2
 
     @property
-    def fits(self) -> bool:
-        """Whether this could be the frame."""
-        shape = max(self._mean_sides) / min(self._mean_sides)
-        return not self.shape or 1 / 1.3 <= shape / self.shape <= 1.32
-
-    @property
     def size(self) -> tuple[int, int]:
         """Of the straightened view."""
         width, height = self._mean_sides
