@@ -82,3 +82,14 @@ def write_mosaic(path, pixels, pixel=(0.02, 0.02), crs="EPSG:32755", origin=(500
     with rasterio.open(path, "w", "GTiff", crs=crs, transform=grid, **shape, **options) as dataset:
         dataset.write(bands)
     return path
+
+
+def write_points(masks, each=15):
+    """Random points on the photos of `write_cover`, labelled from their masks, as points.csv beside them."""
+    rng, rows = np.random.default_rng(0), []
+    for photo, name in pd.read_csv(masks)[["photo", "mask"]].to_numpy():
+        mask = np.asarray(Image.open(masks.parent / name))
+        for y, x in zip(*np.divmod(rng.choice(mask.size, each, replace=False), mask.shape[1]), strict=True):
+            rows.append((photo, x, y, list(COVER)[mask[y, x]]))
+    pd.DataFrame(rows, columns=["photo", "x", "y", "class"]).to_csv(masks.parent / "points.csv", index=False)
+    return masks.parent / "points.csv"

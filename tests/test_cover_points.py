@@ -3,7 +3,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from drawing import COVER, draw_cover, write_cover, write_mosaic
+from drawing import COVER, draw_cover, write_cover, write_mosaic, write_points
 from helpers import as_options
 from PIL import Image
 
@@ -12,15 +12,6 @@ from quadrat import LabellingSession, Point, QuadratError
 from quadrat.cover.points.placing import gridded
 
 NAMES = list(COVER)
-
-
-def labelled(table, folder):
-    """As a person would, from the masks beside the photos."""
-    masks = {
-        name: np.asarray(Image.open(folder / name.replace("images", "masks"))) for name in table["photo"]
-    }
-    labels = [NAMES[masks[name][y, x]] for name, x, y in table[["photo", "x", "y"]].to_numpy()]
-    return table.assign(**{"class": labels})
 
 
 def named(model, ids):
@@ -36,8 +27,7 @@ def settings(backbones):
 def field(tmp_path_factory):
     """Six photos with their masks, and 15 labelled random points on each in points.csv."""
     folder = write_cover(tmp_path_factory.mktemp("field"), photos=6, seed=20).parent
-    quadrat.points(folder / "images", 15, seed=0, output=folder / "points.csv")
-    labelled(pd.read_csv(folder / "points.csv"), folder).to_csv(folder / "points.csv", index=False)
+    write_points(folder / "masks.csv")
     return folder
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import geopandas
 import pandas as pd
 import pytest
-from drawing import draw_cover, write_mosaic
+from drawing import draw_cover, write_mosaic, write_points
 from shapely import box
 
 import quadrat
@@ -49,10 +49,17 @@ def project(
     geopandas.GeoDataFrame({"name": ["Top"]}, geometry=[paddock], crs=32755).to_file(
         work / "paddocks.geojson"
     )
+    write_points(work / "masks.csv")
+    revisited = {"plot": list("AABB"), "date": ["2023-06-01", "2024-06-01"] * 2}
+    pd.read_csv(masks)[["photo"]][:4].assign(**revisited).to_csv(work / "cover-visits.csv", index=False)
     model.save(root / "models/pasture")
     cover_model.save(root / "models/green-cover")
     shutil.copytree(recipes.FOLDER, root / "recipes")
-    for name, settings in {"ridge": small, "dense": small_dense, "probe": small_probe}.items():
+    shrunk = {"ridge": small, "dense": small_dense, "probe": small_probe}
+    shrunk["points"] = {
+        key: small_probe[key] for key in ("backbone", "size", "pixels_per_patch", "precision")
+    }
+    for name, settings in shrunk.items():
         lines = (root / f"recipes/{name}.toml").read_text(encoding="utf-8").splitlines()
         lines = [line for line in lines if line.partition(" ")[0] not in settings]
         lines += [f"{key} = {json.dumps(value)}" for key, value in settings.items()]

@@ -19,6 +19,7 @@ from quadrat.cover.model import CoverModel
 from quadrat.cover.points.observer import Observer
 from quadrat.cover.points.point import Point
 from quadrat.errors import PhotoError, QuadratError
+from quadrat.io.files import PathLike
 from quadrat.messages import progress
 
 MOST_POINTS = 10_000  # a fit takes memory by the square of their number
@@ -52,11 +53,11 @@ class PointLearner:
     def paths(self) -> list[Path]:
         return list(self._paths.values())
 
-    def known(self, path: Path) -> Path:
+    def known(self, path: PathLike) -> Path:
         """A picture's path as it was first given."""
-        if path.resolve() not in self._paths:
+        if Path(path).resolve() not in self._paths:
             raise QuadratError(f"{path} is not one of the pictures that are being labelled.")
-        return self._paths[path.resolve()]
+        return self._paths[Path(path).resolve()]
 
     @property
     def points(self) -> list[Point]:

@@ -36,7 +36,9 @@ class Point:
 
 def points_table(points: Iterable[Point]) -> pd.DataFrame:
     """Points as the table that `train`, `adapt`, `evaluate` and `predict(points=...)` take."""
-    rows = [(point.photo.as_posix(), point.x, point.y, point.label, point.placement) for point in points]
+    rows = [
+        (Path(point.photo).as_posix(), point.x, point.y, point.label, point.placement) for point in points
+    ]
     return pd.DataFrame(rows, columns=["photo", "x", "y", "class", "placement"])
 
 
