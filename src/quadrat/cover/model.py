@@ -173,9 +173,7 @@ class CoverModel(Model[ModelRecord]):
 
     def at_fastest_precision(self, windows: Sequence[Tiles]) -> Self:
         """The model, allowed the fastest arithmetic that keeps its classes on these windows."""
-        # Only a backbone has layers to run in integers.
-        wanted = finest(self.record.recipe.precision, "int8" if self.record.backbone else "bf16")
-        request = replace(self.request(), precision=wanted)
+        request = replace(self.request(), precision=self.record.recipe.precision)
         precision, all_ranges = settle_precision(
             [request],
             lambda outputs: outputs[0][0].astype(np.float64),

@@ -13,6 +13,8 @@ from quadrat.cover.outputs.visits import Visits
 from quadrat.cover.points.correction import Corrector, Estimate, Sample
 from quadrat.cover.points.point import Point
 from quadrat.cover.points.random_sample import read_random_points, sample_of
+from quadrat.cover.trial.flights import dated
+from quadrat.cover.trial.indices import chosen_indices
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.polygons import read_polygons
 from quadrat.io.roles import check_table_options
@@ -39,6 +41,9 @@ def predict(
     if options.polygons and not any(mosaics):
         raise QuadratError("--polygons needs a GeoTIFF to lay them on.")
     polygons = read_polygons(options.polygons) if options.polygons else None
+    indices = chosen_indices(options.indices)
+    if polygons:
+        entries = dated(entries)
     subjects, files = subjects_of(entries, options), _map_files(entries, mosaics, options)
     points: list[list[Point]] = [[] for _ in entries]
     if options.points is not None:
@@ -46,7 +51,7 @@ def predict(
     check_table_options()
 
     orders = list(map(Order, subjects, files, map(spots_of, points)))
-    findings = Survey(mapper, familiar, polygons, model_key).findings(orders, any(mosaics))
+    findings = Survey(mapper, familiar, polygons, model_key, indices).findings(orders, any(mosaics))
     entries = [subject.entry for subject in subjects]
     for entry, finding in zip(entries, findings, strict=True):
         for note in finding.notes:

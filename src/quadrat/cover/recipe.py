@@ -181,5 +181,10 @@ SCHEMAS: dict[str, type[Recipe]] = {"probe": ProbeRecipe, "pidnet": PidnetRecipe
 FREE_SETTINGS = [*Mapmaking.model_fields, *Labelling.model_fields, "largest_window"]
 
 
+def largest_window(recipe: Mapmaking) -> int:
+    """The side that a window may grow to, or 0 if it keeps the recipe's size."""
+    return recipe.largest_window if isinstance(recipe, ConvolutionalRecipe) else 0
+
+
 def load_recipe(recipe: PathLike | None, overrides: Mapping[str, Any]) -> Recipe:
     return resolve(recipe or "probe", overrides, "cover", SCHEMAS)

@@ -37,7 +37,7 @@ class CoverTask(Task[CoverModel]):
     name = "cover"
     model_class = CoverModel
     accepts: ClassVar = {
-        PredictOptions: (*_GROUND, "polygons", "map_polygons", "points"),
+        PredictOptions: (*_GROUND, "polygons", "map_polygons", "points", "indices"),
         TrainOptions: (*_GROUND, "polygons"),
         EvaluateOptions: (*_GROUND, "polygons", "settings"),
         AdaptOptions: _GROUND,
@@ -108,7 +108,7 @@ class CoverTask(Task[CoverModel]):
     def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page":
         from quadrat.cover.outputs.page import page
 
-        return page(results, find)
+        return page(results, find, options.polygons)
 
     def held_out_sections(self, model: CoverModel, find: "Finder") -> "list[Section]":
         from quadrat.cover.outputs.training_page import held_out_sections

@@ -13,13 +13,13 @@ from quadrat.cover.data.datasets import read_examples
 from quadrat.cover.data.pieces import Pieces, read_pieces, with_frames
 from quadrat.cover.data.split import Split, split
 from quadrat.cover.inference import rules
-from quadrat.cover.inference.windows import padded
+from quadrat.cover.inference.windows import Axis, padded
 from quadrat.cover.methods.networks.fitting import Fitting
 from quadrat.cover.methods.probe.economy import cheaper_recipes, is_as_good
 from quadrat.cover.methods.small.teacher import load_teacher, taught_examples
 from quadrat.cover.metrics import Confusions, ious, shares
 from quadrat.cover.model import CoverModel
-from quadrat.cover.recipe import Labelling, ProbeRecipe, Recipe, SmallRecipe, load_recipe
+from quadrat.cover.recipe import Labelling, ProbeRecipe, Recipe, SmallRecipe, largest_window, load_recipe
 from quadrat.cover.record import ModelRecord
 from quadrat.cover.validation import validated
 from quadrat.io.card import DIGEST_LENGTH, TrainingData
@@ -165,7 +165,7 @@ def _record(pieces: Pieces, sources: Sequence[TableSource], fitting: Fitting) ->
 
 def _ready_to_predict(model: CoverModel, pieces: Pieces) -> CoverModel:
     """With its precision settled, and a memory of what its training photos are like."""
-    windows, sources = _sampled_windows(pieces, model.record.recipe.size, model.record.recipe.seed)
+    windows, sources = _sampled_windows(pieces, model.record)
     model = model.at_fastest_precision(windows)
     *seen, blank, noise = model.infer([*windows, *blank_and_noise(model.request())])
     embeddings, clarities = [window.outputs[1] for window in seen], [window.clarity for window in seen]
@@ -173,9 +173,11 @@ def _ready_to_predict(model: CoverModel, pieces: Pieces) -> CoverModel:
     return replace(model, familiar=familiar)
 
 
-def _sampled_windows(pieces: Pieces, size: int, seed: int) -> tuple[list[Tiles], list[int]]:
+def _sampled_windows(pieces: Pieces, record: ModelRecord) -> tuple[list[Tiles], list[int]]:
     """Some windows from all over the training data, and the piece that each is from."""
-    rng = np.random.default_rng(seed)
+    recipe = record.recipe
+    size = Axis.covering(record.photo_side, recipe.size, recipe.overlap, largest_window(recipe)).side
+    rng = np.random.default_rng(recipe.seed)
     windows, drawn = [], pieces.draw(_SAMPLED_WINDOWS, rng)
     for piece in drawn:
         pixels = pieces.load(piece)[0]

@@ -18,7 +18,7 @@ from quadrat.cover.inference.stitch import Infer, Job, classify
 from quadrat.cover.inference.subject import Header, Subject, read_headers, settled_subjects, usual_resolution
 from quadrat.cover.inference.windows import filled
 from quadrat.cover.metrics import Confusions, confusion
-from quadrat.cover.recipe import Recipe
+from quadrat.cover.recipe import Recipe, largest_window
 from quadrat.errors import PhotoError, QuadratError, raise_all
 from quadrat.io.photo import Photo
 from quadrat.io.scene import Channels, Picture, Pixels
@@ -100,7 +100,9 @@ class Pieces:
 
     def confusions(self, pieces: Sequence[int], infer: Infer, recipe: Recipe) -> Confusions:
         pictures = (Picture(Image.fromarray(self.load(piece)[0])) for piece in pieces)
-        jobs = (Job(picture, (1, 1), recipe.size, recipe.overlap) for picture in pictures)
+        jobs = (
+            Job(picture, (1, 1), recipe.size, recipe.overlap, largest_window(recipe)) for picture in pictures
+        )
         confusions = []
         for piece, (_, strips) in zip(pieces, classify(jobs, infer), strict=True):
             found = np.concatenate([rows for _, rows in strips])

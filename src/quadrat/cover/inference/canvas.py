@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.cover.data.examples import Window
-from quadrat.cover.inference.stitch import Job, Votes
+from quadrat.cover.inference.stitch import STEPS_PER_LOGIT, Job, Votes
 from quadrat.cover.inference.windows import Axis, filled, padded
 from quadrat.io.scene import Pixels, Valid
 
 Cell = tuple[int, int]  # a window's row and column
 Spots = NDArray[np.int64]  # a row for each point: its x and y
-
-_STEPS_PER_LOGIT = 16
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ def _best_and_margin(logits: NDArray[np.float32]) -> tuple[NDArray[np.uint8], ND
 def votes_of(logits: NDArray[np.float32]) -> Votes:
     """As a network gives them to the stitcher."""
     classes, margin = _best_and_margin(logits)
-    return np.stack([classes, (margin * _STEPS_PER_LOGIT).clip(max=255).astype(np.uint8)])
+    return np.stack([classes, (margin * STEPS_PER_LOGIT).clip(max=255).astype(np.uint8)])
 
 
 def doubt_of(logits: NDArray[np.float32]) -> NDArray[np.float32]:

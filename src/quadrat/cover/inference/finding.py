@@ -26,6 +26,7 @@ class Patch:
     areas: list[float]  # of each class
     full_area: float = 0.0  # of a polygon, with the part that has no data
     points: dict[int, int] = field(default_factory=dict)  # the map's class at each point inside, by number
+    indices: dict[str, float] = field(default_factory=dict)  # means, by column
 
 
 @with_config(ConfigDict(ser_json_inf_nan="constants"))

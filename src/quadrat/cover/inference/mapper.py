@@ -11,7 +11,7 @@ from quadrat.cover.data.examples import Mask
 from quadrat.cover.inference import rules
 from quadrat.cover.inference.stitch import Job, Strip, classify
 from quadrat.cover.inference.subject import Subject
-from quadrat.cover.recipe import ConvolutionalRecipe
+from quadrat.cover.recipe import SmallRecipe, largest_window
 from quadrat.cover.record import ModelRecord
 from quadrat.errors import PhotoError
 from quadrat.io.scene import Picture, Scene
@@ -42,6 +42,7 @@ class Mapper:
 
     def maps(self, subjects: Sequence[Subject], cached: bool = False) -> Iterator[Mapped]:
         """Votes are nearly as large as the picture, and so worth caching only to resume within a mosaic."""
+        cached = cached and not isinstance(self.record.recipe, SmallRecipe)  # which is quicker than the disk
         settled: list[Subject] = []
 
         def jobs() -> Iterator[Job | str]:
@@ -70,8 +71,7 @@ class Mapper:
     def job(self, scene: Scene, subject: Subject) -> Job:
         recipe = self.record.recipe
         factors = subject.header(scene).factors(self.record.resolution_cm, recipe)
-        largest = recipe.largest_window if isinstance(recipe, ConvolutionalRecipe) else 0
-        return Job(scene, factors, recipe.size, recipe.overlap, largest)
+        return Job(scene, factors, recipe.size, recipe.overlap, largest_window(recipe))
 
     def _prepared(self, subject: Subject) -> tuple[Subject, Job | str]:
         subject, scene = subject.settled(self.framer), None

@@ -18,23 +18,18 @@ from numpy.typing import NDArray
 
 from quadrat.cover.data.classes import IGNORE
 from quadrat.cover.data.masks import Mask
-from quadrat.cover.inference.windows import Axis, filled, padded, starts
+from quadrat.cover.inference.windows import Axis, filled, padded
 from quadrat.errors import PhotoError
 from quadrat.io.scene import Pixels, Scene, Valid
 from quadrat.run.pipeline import Measured
 from quadrat.vision.tiling import Tiles
 
-__all__ = ["fades", "filled", "padded", "starts"]
-
 Votes = NDArray[np.uint8]  # class and margin, height, width
 Strip = tuple[int, Mask]  # its top row, and its rows
 Infer = Callable[[Iterable[Tiles]], Iterator[Measured]]  # whose first output is the votes
 
+STEPS_PER_LOGIT = 16  # of a margin
 _SAMPLED = 64  # windows of a job
-
-
-def fades(places: list[int], size: int) -> list[NDArray[np.float32]]:
-    return [Axis(size, places).fade(window) for window in range(len(places))]
 
 
 @dataclass(eq=False)

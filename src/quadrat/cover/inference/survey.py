@@ -17,10 +17,11 @@ from quadrat.cover.inference.finding import (
     remember_finding,
 )
 from quadrat.cover.inference.mapper import Mapped, Mapper
-from quadrat.cover.inference.stitch import Job
 from quadrat.cover.inference.subject import Subject
 from quadrat.cover.inference.tally import Tally
+from quadrat.cover.inference.trust import doubt
 from quadrat.cover.outputs.maps import map_writer
+from quadrat.cover.trial.indices import IndexReader
 from quadrat.errors import PhotoError
 from quadrat.io.files import key_of
 from quadrat.io.polygons import Polygons
@@ -48,9 +49,10 @@ class Survey:
     familiar: Familiar | None
     polygons: Polygons | None
     model_key: str | None  # changes with the model's answers; None where nothing is to be saved
+    indices: Sequence[str] = ()
 
     def findings(self, orders: Sequence[Order], has_mosaics: bool = False) -> list[Finding]:
-        settings = key_of(__version__, self.model_key, self.polygons and self.polygons.key)
+        settings = key_of(__version__, self.model_key, self.polygons and self.polygons.key, self.indices)
 
         def look_up(order: Order) -> tuple[str | None, Finding | None]:
             path = order.subject.path
@@ -78,25 +80,28 @@ class Survey:
         failed = Finding(NO_DATA, scene.photo, mapped.subject.framing)
         if self.polygons and not scene.crs:
             return replace(failed, status="not georeferenced, so the polygons cannot be laid on it")
+        indices = IndexReader(scene, self.indices, self.mapper.record.labels.names) if self.indices else None
         try:
-            whole, polygons = self._measured(mapped, scene, order)
+            whole, polygons = self._measured(mapped, scene, order, indices)
         except PhotoError as error:
             return replace(failed, status=str(error))
         if not any(whole.areas):
             return failed
         return replace(
             failed,
-            status=self._doubt(job) or OK,
+            status=doubt(job, self.familiar) or OK,
             whole=whole,
             polygons=polygons,
             in_m2=bool(scene.pixel_m),
             map=order.files[0].as_posix() if order.files else None,
-            notes=self._notes(mapped.subject, scene),
+            notes=self._notes(mapped.subject, scene) + (indices.notes if indices else []),
         )
 
-    def _measured(self, mapped: Mapped, scene: Scene, order: Order) -> tuple[Patch, dict[int, Patch]]:
+    def _measured(
+        self, mapped: Mapped, scene: Scene, order: Order, indices: IndexReader | None
+    ) -> tuple[Patch, dict[int, Patch]]:
         legend, outline = self.mapper.record.labels, mapped.subject.outline
-        tally = Tally(scene, len(legend.classes), self.polygons)
+        tally = Tally(scene, len(legend.classes), self.polygons, indices)
         xs, ys = order.spots.T
         at_spots, kept = np.full(len(xs), IGNORE), []
         target = order.files[0] if order.files else None
@@ -115,10 +120,12 @@ class Survey:
         points = {number: found for number, found in enumerate(at_spots.tolist()) if found != IGNORE}
         inside = self._points_by_polygon(scene, order.spots, points)
         polygons = {
-            number: Patch(part.tolist(), tally.polygon_area(number), inside.get(number, {}))
+            number: Patch(
+                part.tolist(), tally.polygon_area(number), inside.get(number, {}), tally.index_means(number)
+            )
             for number, part in tally.inside.items()
         }
-        return Patch(areas.tolist(), points=points), polygons
+        return Patch(areas.tolist(), points=points, indices=tally.index_means()), polygons
 
     def _points_by_polygon(
         self, scene: Scene, spots: Spots, points: Mapping[int, int]
@@ -132,11 +139,6 @@ class Survey:
                 if point in points:
                     inside.setdefault(polygon, {})[point] = points[point]
         return inside
-
-    def _doubt(self, job: Job) -> str | None:
-        embeddings = np.concatenate([window.outputs[0] for window in job.sample])
-        clarity = np.concatenate([window.clarity for window in job.sample])
-        return self.familiar.doubt(embeddings, clarity) if self.familiar else None
 
     def _notes(self, subject: Subject, scene: Scene) -> list[str]:
         notes = list(scene.notes)

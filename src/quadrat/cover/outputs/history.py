@@ -1,14 +1,14 @@
 """The report's plots over time: each class's share, richness and Shannon diversity."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.cover.data.classes import Legend, folded
+from quadrat.cover.data.classes import Legend
 from quadrat.cover.outputs.overlay import colour_key
 from quadrat.cover.outputs.visits import Visits
+from quadrat.cover.trial.indices import is_plant
 from quadrat.errors import QuadratError
 from quadrat.reports import charts
 from quadrat.reports.page import Section, number
@@ -17,10 +17,6 @@ from quadrat.run.change import PlotVisit
 _TITLE = "Plots over time"
 _CHARTED = 60  # visits
 _PRESENT = 0.005  # the least share that counts as present, as any map has a few stray pixels
-_NOT_ALIVE = re.compile(
-    r"(bare )?(soil|ground|earth|sand|mud|gravel|rock|stones?)|bare|land|water|snow|litter|dead|dung"
-    r"|shadow|background|other|unknown|frame|tape|road|building"
-)
 
 
 def diversity(shares: NDArray[np.float64]) -> tuple[int, float]:
@@ -39,7 +35,7 @@ def history_sections(visits: Visits, legend: Legend) -> list[Section]:
         return []
     each = [visit for history in histories.values() for visit in history]
     shares = np.array([visits.pooled(visit.rows).shares for visit in each])
-    is_alive = np.array([not _NOT_ALIVE.fullmatch(folded(name)) for name in visits.names])
+    is_alive = np.array([is_plant(name) for name in visits.names])
     figures = [diversity(found[is_alive]) for found in shares]
 
     table = [["plot", "date", *(f"{name} %" for name in visits.names), "richness", "Shannon"]]

@@ -14,7 +14,9 @@ from quadrat.cover.outputs.maps import legend_of
 from quadrat.cover.outputs.overlay import colour_key, overlaid, read_map
 from quadrat.cover.outputs.results import class_names, numbers_of
 from quadrat.cover.outputs.visits import Visits, polygon_labels
+from quadrat.cover.trial.indices import INDICES
 from quadrat.errors import PhotoError
+from quadrat.io.files import PathLike
 from quadrat.io.table import Table
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
@@ -28,7 +30,7 @@ _CHARTED = 40
 _LARGE_UP_TO = 60  # pictures; more are shown smaller, to keep the file small
 
 
-def page(results: Table, find: Finder) -> Page:
+def page(results: Table, find: Finder, polygons: PathLike | None = None) -> Page:
     text = results.text.reset_index(drop=True)
     maps = [find(cell) if cell else None for cell in text.get("map", [""] * len(text))]
     legend = _legend(results, maps)
@@ -39,12 +41,23 @@ def page(results: Table, find: Finder) -> Page:
     facts = [(f"{number(share, '.1f')}%", f"{name}, mean") for name, share in means.items()]
     facts.append((f"{len(trusted)} of {len(text)}", f"{labels.columns[0]}s used"))
     sections = [
+        *_mosaic_sections(results, find, legend, polygons),
         *_shares_sections(trusted, labels, legend),
         *history_sections(Visits(results), legend),
-        _maps_section(results, shares, labels, maps, legend, find),
+        *_maps_sections(results, shares, labels, maps, legend, find),
         _table_section(results, shares, labels),
     ]
     return Page("Cover report", facts, sections)
+
+
+def _mosaic_sections(
+    results: Table, find: Finder, legend: Legend, polygons: PathLike | None
+) -> list[Section]:
+    if not results.find("area_m2"):
+        return []
+    from quadrat.cover.trial.page import trial_sections  # needs the geo extra
+
+    return trial_sections(results, find, legend, polygons)
 
 
 def _legend(results: Table, maps: Sequence[Path | None]) -> Legend:
@@ -84,16 +97,20 @@ def _shares_sections(trusted: pd.DataFrame, labels: pd.DataFrame, legend: Legend
     return [Section("Shares", f"The first {_CHARTED}." if len(trusted) > _CHARTED else "", chart, key=key)]
 
 
-def _maps_section(
+def _maps_sections(
     results: Table,
     shares: pd.DataFrame,
     labels: pd.DataFrame,
     maps: Sequence[Path | None],
     legend: Legend,
     find: Finder,
-) -> Section:
+) -> list[Section]:
+    """For photos, and for mosaics that failed. The others have their own section."""
     text = results.text.reset_index(drop=True)
-    rows = [row for row in text.drop_duplicates("photo").index if text["photo"][row]]
+    elsewhere = {"", *text["photo"][numbers_of(results, "area_m2") > 0]}
+    rows = [row for row in text.drop_duplicates("photo").index if text["photo"][row] not in elsewhere]
+    if not rows:
+        return []
     rows.sort(key=lambda row: text["status"][row] == OK)
     entries = [Entry("", Path(), listing=results, row=row) for row in results.rows]
     outlines = [entry.outline for entry in framed(entries)]
@@ -126,13 +143,14 @@ def _maps_section(
     remarks = [about_gallery(pictures, len(rows))]
     if not any(maps):
         remarks.insert(0, "These results have no maps. For overlays, predict with --maps or --report.")
-    return Section(
+    section = Section(
         "Maps",
         " ".join(filter(None, remarks)),
         pictures=pictures,
         key=colour_key(legend) if any(maps) else {},
         picture_size="full" if len(rows) < 3 else "large" if is_large else "small",
     )
+    return [section]
 
 
 def _table_section(results: Table, shares: pd.DataFrame, labels: pd.DataFrame) -> Section:
@@ -148,6 +166,9 @@ def _table_section(results: Table, shares: pd.DataFrame, labels: pd.DataFrame) -
         table["points"] = [number(points) for points in numbers_of(results, "points")]
     if results.find("area_m2"):
         table["area m²"] = [number(area, ",.1f") for area in numbers_of(results, "area_m2")]
+    for name, index in INDICES.items():
+        if name in results.headers:
+            table[index.label] = [number(value, ".3f") for value in numbers_of(results, name)]
     notes = results.text["note"] if results.find("note") else [""] * len(table)
     table["status"] = [
         "; ".join(filter(None, pair)) for pair in zip(results.text["status"], notes, strict=True)

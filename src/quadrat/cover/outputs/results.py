@@ -107,6 +107,7 @@ def results_table(
         if polygons:
             ground["mapped_percent"] = [_mapped_percent(row) for row in rows]
         parts += [ground, pd.DataFrame(areas.round(6), columns=[f"{name}_m2" for name in names])]
+    parts.append(pd.DataFrame([row.patch.indices if row.patch else {} for row in rows]))
     if any(finding.notes for finding in findings):
         parts.append(pd.DataFrame({"note": ["; ".join(finding.notes) for finding in findings]}))
     if any(finding.map for finding in findings):

@@ -68,14 +68,18 @@ def _draw_plots(image: Image.Image, shapes: Any, scale: float, names: Sequence[s
 
 
 def heat_map(plots: Polygons, values: "pd.Series[float]", unit: str) -> str:
-    """`values` are by the polygons' numbers, from 0. A plot without one is grey."""
+    """`values` are by the polygons' numbers. A plot without one is grey."""
     shapes = (
         plots.shapes
         if plots.shapes.crs.is_engineering
         else plots.shapes.to_crs(plots.shapes.estimate_utm_crs())
     )
     left, bottom, right, top = shapes.total_bounds
-    rings = [(number, ring - [left, bottom]) for number, shape in enumerate(shapes) for ring in _rings(shape)]
+    rings = [
+        (number, ring - [left, bottom])
+        for number, shape in zip(plots.numbers, shapes, strict=True)
+        for ring in _rings(shape)
+    ]
     height = float(np.clip(4.2 * (top - bottom) / (right - left), 2, 6))
     with charts.chart(height + 0.6) as drawing:
         patches = PolyCollection(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quadrat.cover.data.classes import folded
 from quadrat.cover.data.masks import Mask, Window
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.scene import Picture, Scene
@@ -16,7 +17,10 @@ Values = NDArray[np.float32]
 Sums = NDArray[np.float64]  # by index, then the total and the number of pixels, then by class
 
 _COLOURS = ("red", "green", "blue")
-_BARE = re.compile(r"(?i)(bare[ _-]?)?(soil|ground|earth|land)|bare|background|other|rock|litter|shadow")
+_NOT_ALIVE = re.compile(
+    r"(bare )?(soil|ground|earth|sand|mud|gravel|rock|stones?)|bare|land|water|snow|litter|dead|dung"
+    r"|shadow|background|other|unknown|frame|tape|road|building"
+)
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,9 @@ def chosen_indices(asked: str | Sequence[str] | None) -> list[str]:
     return names
 
 
-def is_bare(class_name: str) -> bool:
-    """Whether a class is the ground that plants stand on."""
-    return bool(_BARE.fullmatch(class_name.strip()))
+def is_plant(class_name: str) -> bool:
+    """Any class is taken for one, unless its name says otherwise."""
+    return not _NOT_ALIVE.fullmatch(folded(class_name))
 
 
 class IndexReader:
@@ -105,7 +109,7 @@ class IndexReader:
             )
             columns[name] = _mean(totals.sum(), pixels.sum())
             for place, class_name in enumerate(self._classes):
-                if not is_bare(class_name):
+                if is_plant(class_name):
                     columns[f"{name}_{class_name}"] = _mean(totals[place], pixels[place])
         return columns
 

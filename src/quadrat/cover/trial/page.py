@@ -4,8 +4,9 @@ import pandas as pd
 from PIL import Image
 
 from quadrat.cover.data.classes import Legend
+from quadrat.cover.outputs.overlay import colour_key
 from quadrat.cover.trial import drawings
-from quadrat.cover.trial.indices import INDICES, is_bare
+from quadrat.cover.trial.indices import INDICES, is_plant
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
 from quadrat.io.polygons import Polygons, read_polygons
@@ -28,8 +29,8 @@ def trial_sections(results: Table, find: Finder, legend: Legend, polygons: PathL
     if rows.empty:
         return []
     plots = read_polygons(polygons) if polygons and "polygon" in rows else None
-    if plots and rows["polygon"].max() >= len(plots.shapes):
-        raise QuadratError(f"{plots.name} has fewer polygons than the results, and so is not their layer.")
+    if plots and not rows["polygon"].isin(plots.numbers).all():
+        raise QuadratError(f"{plots.name} lacks polygons of the results, and so is not their layer.")
     sections = [_mosaics(rows, find, legend, plots), _areas(rows, legend)]
     trusted = rows[rows["status"].map(is_trusted).astype(bool)]
     if "polygon" not in rows or trusted.empty:
@@ -43,7 +44,7 @@ def trial_sections(results: Table, find: Finder, legend: Legend, polygons: PathL
 
 
 def _rows(results: Table, legend: Legend) -> pd.DataFrame:
-    """Typed, in the order of the flights. `polygon` counts from 0."""
+    """Typed, in the order of the flights."""
     rows = results.text.reindex(columns=["photo", "status", "map"], fill_value="").reset_index(drop=True)
     headers = [
         "area_m2",
@@ -55,7 +56,7 @@ def _rows(results: Table, legend: Legend) -> pd.DataFrame:
     if "area_m2" not in rows:
         return rows[:0]
     if "polygon" in results.headers:
-        rows["polygon"] = results.numbers("polygon") - 1
+        rows["polygon"] = results.numbers("polygon")
     if treatment := next((key for key in _TREATMENTS if key in results.headers), None):
         rows["treatment"] = results.text[treatment].to_numpy()
     rows["date"] = pd.to_datetime(results.dates(column.key) if (column := results.get(DATE)) else None)
@@ -71,7 +72,9 @@ def _rows(results: Table, legend: Legend) -> pd.DataFrame:
 def _mosaics(rows: pd.DataFrame, find: Finder, legend: Legend, plots: Polygons | None) -> Section:
     mosaics = rows.drop_duplicates("photo")
     colours = legend.colours()
-    shown = [entry for entry in legend.classes if not is_bare(entry.name)] or legend.classes
+    # Between plants and one kind of ground, the ground is left clear, so that the map can be judged.
+    plants = [entry for entry in legend.classes if is_plant(entry.name)]
+    shown = plants if len(plants) == len(legend.classes) - 1 else legend.classes
     names = polygon_names(plots.columns) if plots else []
 
     def draw(row: pd.Series) -> Image.Image:
@@ -86,7 +89,10 @@ def _mosaics(rows: pd.DataFrame, find: Finder, legend: Legend, plots: Polygons |
 
     def caption(row: pd.Series) -> tuple[str, str, str]:
         day = "" if pd.isna(row["date"]) else f"{row['date']:%Y-%m-%d}"
-        return row["name"], day, "" if row["status"] == OK else row["status"]
+        flags = [] if row["status"] == OK else [row["status"]]
+        if row["map"] and not find(row["map"]).is_file():
+            flags.append(f"its map {row['map']} was not found")
+        return row["name"], day, "; ".join(flags)
 
     pictures = gallery([row for _, row in mosaics.tail(_MOST_MOSAICS).iterrows()], draw, caption)
     remarks = [about_gallery(pictures, len(pictures))]
@@ -96,7 +102,7 @@ def _mosaics(rows: pd.DataFrame, find: Finder, legend: Legend, plots: Polygons |
         remarks.append("For the map over it, predict with --maps or --report.")
     if "polygon" in rows and not plots:
         remarks.append("For the plots' outlines and a heat map, give --polygons.")
-    key = {entry.name: "#" + bytes(colours[entry.id]).hex() for entry in shown} if has_maps else {}
+    key = {entry.name: colour_key(legend)[entry.name] for entry in shown} if has_maps else {}
     return Section("Mosaics", " ".join(remarks).strip(), pictures=pictures, key=key, picture_size="full")
 
 
@@ -111,7 +117,7 @@ def _areas(rows: pd.DataFrame, legend: Legend) -> Section:
 
 def _measures(rows: pd.DataFrame, legend: Legend) -> dict[str, str]:
     """The columns to chart, with their units: the commonest plants, and the indices."""
-    plants = [name for name in legend.names if not is_bare(name)] or legend.names
+    plants = [name for name in legend.names if is_plant(name)] or legend.names
     plants.sort(key=lambda name: -rows[f"{name}_m2"].sum())
     measures = {f"{name}_percent": f"{name}, % of the plot" for name in plants[:_MOST_CLASSES]}
     return measures | {

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
+from quadrat.cover.inference.stitch import STEPS_PER_LOGIT
 from quadrat.cover.methods.networks.layers import Summary
 from quadrat.cover.methods.pidnet import network as pidnet
 from quadrat.cover.methods.probe.network import Decoder
@@ -16,7 +17,6 @@ from quadrat.io.model_folder import Tensors
 from quadrat.vision.graph import tapped_blocks
 from quadrat.vision.network import Branch, Tokens
 
-_STEPS_PER_LOGIT = 16
 _EMBEDDINGS_ACROSS = 4  # of a window of the recipe's size
 
 
@@ -28,7 +28,7 @@ def votes(logits: Tensor) -> Tensor:
     else:
         best, places = logits.topk(2, dim=1)
         classes, margin = places[:, :1], best[:, :1] - best[:, 1:]
-    margin = (margin * _STEPS_PER_LOGIT).clamp(max=255)
+    margin = (margin * STEPS_PER_LOGIT).clamp(max=255)
     return torch.cat([classes.to(torch.uint8), margin.to(torch.uint8)], dim=1)
 
 

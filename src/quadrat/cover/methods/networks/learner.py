@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from quadrat.cover.data.pieces import Pieces
 from quadrat.cover.recipe import NetworkRecipe
 from quadrat.io.model_folder import Tensors
-from quadrat.learn.trainer import Learner
+from quadrat.learn.trainer import Learner, upload
 
 
 class CoverLearner(Learner):
@@ -39,4 +39,4 @@ class CoverLearner(Learner):
         return np.random.default_rng(int(torch.randint(2**62, ())))  # the trainer seeds torch for each step
 
     def _batch(self, arrays: Iterable[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.stack(list(arrays))).to(self.class_weights.device)
+        return upload(np.stack(list(arrays)), self.class_weights.device)

@@ -23,7 +23,7 @@ from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 from quadrat.vision.engines import Runtime
 
-_BLOCK = 480  # a side in the teacher's pixels, which two of the probe's windows cover
+_BLOCK = 704  # a side in the teacher's pixels, which three of the probe's windows cover
 
 
 @dataclass(frozen=True)
