@@ -84,6 +84,11 @@ def test_a_jpeg_fringe_goes_with_its_border(tmp_path, fill, way):
     assert valid.sum() == pytest.approx(FLOWN.sum(), rel=0.005) and (valid != FLOWN).mean() < 0.005
 
 
+@pytest.mark.parametrize("fill", [1, 254])
+def test_a_border_may_be_a_level_off(tmp_path, fill):
+    assert (read(write_mosaic(tmp_path / "a.tif", bordered(fill)))[1] != FLOWN).mean() < 0.002
+
+
 def test_ground_that_is_black_or_white_at_the_edge_is_no_border(tmp_path):
     pixels = GROUND.copy()
     pixels[:, 140:180], pixels[:9, :9] = 255, 0  # a strip of white mulch, and a shadow

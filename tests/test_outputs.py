@@ -66,6 +66,14 @@ def test_a_table_from_another_computer_is_known_by_its_columns(tmp_path, suffix)
         refused(path, "not Quadrat's own")
 
 
+def test_results_that_were_moved_and_then_corrected_are_kept(tmp_path):
+    results = RESULTS.assign(model="pasture 33a7b243")
+    with new_output(tmp_path / "r.csv") as scratch:
+        results.to_csv(scratch, index=False)
+    results.assign(total_g=4).to_csv(tmp_path / "weighed.csv", index=False)
+    refused(tmp_path / "weighed.csv", "edited since")
+
+
 def test_an_input_is_never_replaced(tmp_path, monkeypatch):
     RESULTS.to_csv(tmp_path / "r.csv", index=False)
     monkeypatch.chdir(tmp_path)

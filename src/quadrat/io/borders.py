@@ -75,11 +75,10 @@ def find_borders(read: Reader, size: tuple[int, int], is_lossy: bool = False) ->
     if not (lines := [line for line in lines if line.size]):
         return []
     is_bytes = lines[0].dtype == np.uint8
-    is_lossy = is_lossy and is_bytes
     rim = np.concatenate([lines[0], lines[-1], *(line[:, [0, -1]] for line in lines)], axis=1)
     brightest = 255 if is_bytes else max(line.max() for line in lines)
     darkest = 0 if is_bytes else min(0, *(line.min() for line in lines))
-    rounding = _JPEG_ROUNDING if is_lossy else 0
+    rounding = _JPEG_ROUNDING if is_bytes else 0
     fills = [fill for fill in sorted({darkest, 0, brightest}) if _is_near(rim, fill, rounding).sum() >= 4]
     if not fills:
         return []
@@ -88,7 +87,8 @@ def find_borders(read: Reader, size: tuple[int, int], is_lossy: bool = False) ->
     overview, valid = read((0, 0, width, height), (math.ceil(width / step), math.ceil(height / step)))
     borders = []
     for fill in fills:
-        has_fringe = is_lossy or (is_bytes and _shows_fringe(lines, fill))
+        is_off_by_a_little = _is_near(rim, fill, 0).sum() < _is_near(rim, fill, rounding).sum() / 2
+        has_fringe = bool(is_bytes and (is_lossy or is_off_by_a_little or _shows_fringe(lines, fill)))
         filled = _is_near(overview, fill, _JPEG_ROUNDING if has_fringe else 0)
         if (outside := _outside(filled, valid, step, is_white=fill > 0)) is not None:
             reach = (step > 1) + (math.ceil(_JPEG_REACH / step) if has_fringe else 0)

@@ -125,7 +125,9 @@ class _Download:
                 download.total_bytes = options.get("total") or download.total_bytes
                 self.received = options.get("initial", 0)
                 shown = log.isEnabledFor(logging.INFO) and sys.stderr.isatty()
-                super().__init__(**options | {"disable": not shown, "leave": False})
+                options.update(disable=not shown, leave=False)
+                options.pop("name", None)  # the hub's own bars take one
+                super().__init__(**options)
 
             def update(self, n: float | None = 1) -> bool | None:
                 if download.is_abandoned:
@@ -133,6 +135,6 @@ class _Download:
                 self.received += int(n or 0)
                 download.done_bytes = max(download.done_bytes, self.received)
                 download.updates += bool(n)
-                return super().update(n)
+                return super().update(n or 0)
 
         return Bar

@@ -86,7 +86,7 @@ def _objection(path: Path, source: Path | None) -> str | None:
     if path.suffix.lower() in _TABLE_SUFFIXES:
         if receipts.is_as_written(path):
             return None
-        if receipts.was_written_at(path):
+        if receipts.would_have_a_receipt(path):
             return _EDITED
         return None if receipts.has_result_columns(path) else _NOT_OURS
     if path.suffix.lower() not in seals.SUFFIXES:

@@ -1,7 +1,7 @@
 """Telling Quadrat's own tables from other people's. A CSV has no room for a seal, so a receipt is kept.
 
-Receipts are empty files, named after a table's content and after its path. They are not in the cache, which
-may be cleared at any time.
+Receipts are empty files, named after a table's content, its path, and the model that it names. They are not
+in the cache, which may be cleared at any time.
 """
 
 import csv
@@ -21,7 +21,7 @@ _NAME_AND_DIGEST = re.compile(r".+\W[0-9a-f]{6,}\W?")
 
 def keep_receipt(path: Path) -> None:
     with suppress(OSError):  # without one, the table is known by its columns
-        for receipt in (_of_content(path), _of_path(path)):
+        for receipt in (_of_content(path), *_of_its_kind(path)):
             receipt.parent.mkdir(parents=True, exist_ok=True)
             receipt.touch()
 
@@ -31,22 +31,27 @@ def is_as_written(path: Path) -> bool:
     return _of_content(path).exists()
 
 
-def was_written_at(path: Path) -> bool:
-    return _of_path(path).exists()
+def would_have_a_receipt(path: Path) -> bool:
+    """Whether this computer has written a table at that path, or with that model: it may be an edited copy."""
+    return any(receipt.exists() for receipt in _of_its_kind(path))
 
 
 def has_result_columns(path: Path) -> bool:
     """For a table that has no receipt, as one from a colleague's computer: whether it is just results."""
-    try:
-        row = _first_row(path)
-    except Exception:  # what is not such a table fails in every way
-        return False
+    row = _first_row(path)
     columns = list(row)
     is_results = columns[:2] == ["photo", "status"] or _NAME_AND_DIGEST.fullmatch(str(row.get("model")))
     return bool(is_results and _LAST_COLUMN.fullmatch(str(columns[-1])))
 
 
 def _first_row(path: Path) -> dict[str, object]:
+    try:
+        return _read_first_row(path)
+    except Exception:  # what is not such a table fails in every way
+        return {}
+
+
+def _read_first_row(path: Path) -> dict[str, object]:
     match path.suffix.lower():
         case ".csv":
             with path.open(encoding="utf-8-sig", newline="") as file:
@@ -72,8 +77,10 @@ def _of_content(path: Path) -> Path:
     return _folder() / digest_of(path)
 
 
-def _of_path(path: Path) -> Path:
-    return _folder() / key_of(str(path.resolve()))
+def _of_its_kind(path: Path) -> list[Path]:
+    model = str(_first_row(path).get("model"))
+    names = [str(path.resolve()), model] if _NAME_AND_DIGEST.fullmatch(model) else [str(path.resolve())]
+    return [_folder() / key_of(name) for name in names]
 
 
 def _folder() -> Path:

@@ -27,6 +27,7 @@ _NANOMETRES = {
     "red_edge": (700, 750),
     "nir": (760, 950),
 }
+_TAGS = {"red": "red", "green": "green", "blue": "blue", "nir": "nir", "rededge": "red_edge"}  # GDAL's
 _SAMPLED_ROWS = 8
 _FULLY_OPAQUE = (1, 255, 65535)
 
@@ -59,8 +60,8 @@ def bands_of(dataset: Any, asked: list[int]) -> Bands:
             named.setdefault(meaning, band)
     # Writers tag the first three bands as red, green and blue whatever they hold, so names come first.
     for band in light:
-        if tagged[band] in COLOURS and not meanings[band]:
-            named.setdefault(tagged[band], band)
+        if tagged[band] in _TAGS and not meanings[band]:
+            named.setdefault(_TAGS[tagged[band]], band)
     if len(light) == 3 and not named:
         named = dict(zip(COLOURS, light, strict=True))
     return Bands(named, masks)

@@ -16,7 +16,8 @@ def is_coco(content: Any) -> bool:
 
 
 def read_coco(contents: Mapping[Path, Any]) -> Export:
-    classes, photos = [], []
+    classes: list[str] = []
+    photos: list[Labelled] = []
     for file, content in contents.items():
         with naming(file):
             names = {category["id"]: str(category["name"]) for category in content["categories"]}
