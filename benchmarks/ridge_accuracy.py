@@ -1,7 +1,4 @@
-"""Both ridges on the four splits of folds.csv, and the default on every engine.
-
-python benchmarks/ridge_accuracy.py
-"""
+"""Both ridges on the four splits of folds.csv, and the default on every engine."""
 
 import numpy as np
 from common import CSIRO, VIT_B, print_machine, print_table

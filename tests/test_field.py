@@ -132,6 +132,16 @@ def test_a_height_counts_in_any_unit_and_an_impossible_one_not_at_all(with_heigh
     assert in_mm["total_g"][0] == results["total_g"][0]
 
 
+def test_a_height_that_contradicts_the_photo_is_set_aside(with_heights, rows):
+    intervals = with_heights.corrections.intervals
+    sure = replace(intervals, low=intervals.low / 4, high=intervals.high / 4)
+    model = replace(with_heights, corrections=replace(with_heights.corrections, intervals=sure))
+    asked = pd.DataFrame({"photo": rows["photo"][0], "height_cm": [40, None]})
+    believed, doubted = with_heights.predict(asked), model.predict(asked)
+    assert believed["readings_used"][0] == "height" and "learned heights" in believed["status"][0]
+    assert "contradicts the photo" in doubted["status"][0] and doubted["total_g"].nunique() == 1
+
+
 def test_a_calibration_learns_another_meter_without_complaint(with_heights, local, capsys):
     ruled = local.assign(ruler_height_cm=local["total_g"] / 3)
     farm = quadrat.adapt(ruled, with_heights)

@@ -10,7 +10,7 @@ import numpy as np
 from quadrat.biomass.corrections.embeddings import EmbeddingSpace
 from quadrat.biomass.corrections.intervals import Intervals
 from quadrat.biomass.corrections.local import LocalCuts
-from quadrat.biomass.corrections.meters import MeterModel, describe_reading, log_heights
+from quadrat.biomass.corrections.meters import MeterModel, describe_reading, height_fault, log_heights
 from quadrat.biomass.corrections.rough import PLAIN_SCALE_ERROR, RoughHead
 from quadrat.biomass.data.readings import HEIGHT, METERS, Readings
 from quadrat.biomass.data.targets import Masses
@@ -22,7 +22,8 @@ from quadrat.run.familiar import Familiar
 T = TypeVar("T")
 
 # A reading is taken for a slip if it moves the total this many times as far as the photo's interval reaches.
-_CONTRADICTION = 2.0
+# On pasture of regions that the model had not seen, no true height went beyond 1.31.
+_CONTRADICTION = 1.5
 _STORED_NAMES = {"embeddings": "looks", "strengths": "weights"}
 
 
@@ -36,7 +37,7 @@ class Estimates:
     visit_sd: Array  # of the total
     uncalibrated: Masses
     readings_used: list[str]
-    reading_faults: list[str]  # why a reading was set aside
+    reading_faults: list[str]  # why a reading was set aside, or is in doubt
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Corrections:
     ) -> Estimates:
         """Correct the estimates from photos alone: by field readings, and then by local cuts."""
         embeddings = self.space.standardised(embeddings)
-        readings, faults = self._plausible(readings.only_for(~np.isnan(masses[:, -1])))
+        readings, faults = self._possible(readings.only_for(~np.isnan(masses[:, -1])))
         heights = log_heights(readings.local_heights)
         scale_errors = is_rough * (self.rough.scale_error if self.rough else PLAIN_SCALE_ERROR)
 
@@ -83,6 +84,8 @@ class Corrections:
                 reading = describe_reading(meter, readings.learned[row, meter])
                 faults[row] = f"{reading} is not used, as it contradicts the photo"
             rows = rows[agrees]
+            for row in rows:
+                faults[row] = faults[row] or model.range_doubt(readings.learned[row])
             uncalibrated[rows], final[rows], used[rows] = joint[agrees], corrected[agrees], model.uses
             low[rows], high[rows], visit_sd[rows] = intervals.spread(final[rows], scale_errors[rows])
 
@@ -97,18 +100,17 @@ class Corrections:
             reading_faults=faults,
         )
 
-    def _plausible(self, readings: Readings) -> tuple[Readings, list[str]]:
-        """Without the readings that lie beyond those of any cut; and for each photo, what was wrong."""
-        learned, heights = readings.learned.copy(), readings.local_heights.copy()
+    def _possible(self, readings: Readings) -> tuple[Readings, list[str]]:
+        """Without the heights that cannot be true; and for each photo, what was wrong."""
+        learned, local = readings.learned.copy(), readings.local_heights.copy()
+        known = [(learned[:, HEIGHT], model.known(HEIGHT)) for model, _ in self.meters if model.uses[HEIGHT]]
+        known += [(local, self.local.heights)] if self.local else []
         faults = [""] * len(learned)
-        for row, meter in np.argwhere(~np.isnan(learned)):
-            model = next((model for model, _ in self.meters if model.uses[meter]), None)
-            if model and (fault := model.range_fault(meter, learned[row, meter])):
-                learned[row, meter], faults[row] = np.nan, fault
-        for row, height in enumerate(heights):
-            if self.local and (fault := self.local.height_fault(height)):
-                heights[row], faults[row] = np.nan, fault
-        return Readings(learned, heights), faults
+        for heights, known_logs in known:
+            for row in np.flatnonzero(~np.isnan(heights)):
+                if fault := height_fault(heights[row], known_logs):
+                    heights[row], faults[row] = np.nan, fault
+        return Readings(learned, local), faults
 
     def tensors(self) -> Tensors:
         parts = {

@@ -11,7 +11,6 @@ from quadrat.learn.folds import Labels
 
 # Variances of the parts of an error, beside 1 for the part that similar photos share.
 _FARM_VARIANCE, _HEIGHT_VARIANCE, _NOISE_VARIANCE = 0.3, 0.5, 0.3
-_HEIGHT_LEEWAY = 3.0  # times the cuts' heights, beyond which a reading is taken for a slip
 
 
 @dataclass(frozen=True)
@@ -33,15 +32,6 @@ class LocalCuts:
         more = replace(more, groups=more.groups + self.groups.max() + 1)
         arrays = {name: np.concatenate([array, getattr(more, name)]) for name, array in vars(self).items()}
         return LocalCuts(**arrays)
-
-    def height_fault(self, height_cm: float) -> str:
-        """Why a height cannot be used, if it cannot."""
-        if np.isnan(height_cm) or np.isnan(self.heights).all():
-            return ""
-        low, high = np.exp([np.nanmin(self.heights), np.nanmax(self.heights)])
-        if height_cm > 0 and low / _HEIGHT_LEEWAY <= height_cm <= high * _HEIGHT_LEEWAY:
-            return ""
-        return f"the height of {height_cm:g} cm is not used, as the cuts had {low:.3g} to {high:.3g} cm"
 
     def correct(self, masses: Masses, embeddings: Array, heights: Array) -> Masses:
         """`heights` are logarithms, and NaN for a photo that has none."""

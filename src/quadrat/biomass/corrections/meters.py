@@ -17,8 +17,18 @@ _ALPHAS = (0.03, 0.1, 0.3)
 _HEIGHT_STRENGTH, _NDVI_STRENGTHS = 0.3, (0.01, 0.1)
 _LEAST_MIX = 0.1
 _LOWEST_CM = 0.5  # so that every height has a logarithm
-# How far beyond the training cuts a reading may lie: as a factor of a height, and as a step of NDVI.
-_HEIGHT_LEEWAY, _NDVI_LEEWAY = 1.2, 0.1
+_HEIGHT_LEEWAY, _NDVI_LEEWAY = 1.2, 0.1  # beyond the training cuts, without a flag: a factor, and a step
+_IMPOSSIBLE = 3.0  # times the tallest cut, or that far below the shortest
+
+
+def height_fault(height_cm: float, known_logs: Array) -> str:
+    """Why a height cannot be true, beside those of some cuts; or nothing."""
+    if np.isnan(height_cm) or np.isnan(known_logs).all():
+        return ""
+    low, high = np.exp([np.nanmin(known_logs), np.nanmax(known_logs)])
+    if low / _IMPOSSIBLE <= height_cm <= high * _IMPOSSIBLE:
+        return ""
+    return f"{describe_reading(HEIGHT, height_cm)} is not used, as the cuts had {low:.3g} to {high:.3g} cm"
 
 
 def log_heights(heights_cm: Array) -> Array:
@@ -56,21 +66,20 @@ class MeterModel:
     def applies(self, readings: Array) -> Mask:
         return ~np.isnan(readings[:, self.uses]).any(axis=1)
 
-    def range_fault(self, meter: int, reading: float) -> str:
-        """Why a reading cannot be used, if it lies beyond those of the training cuts."""
-        known = self.readings[:, meter] * self.spread[meter] + self.centre[meter]
-        if meter == HEIGHT:
-            low, high = np.exp([known.min(), known.max()])
-            is_inside = reading > 0 and low / _HEIGHT_LEEWAY <= reading <= high * _HEIGHT_LEEWAY
-            learned = f"heights from {low:.3g} to {high:.3g} cm"
-        else:
-            is_inside = known.min() - _NDVI_LEEWAY <= reading <= known.max() + _NDVI_LEEWAY
-            learned = f"NDVI from {known.min():.2f} to {known.max():.2f}"
-        return (
-            ""
-            if is_inside
-            else f"{describe_reading(meter, reading)} is not used, as the model learned {learned}"
-        )
+    def known(self, meter: int) -> Array:
+        """The training cuts' readings: NDVI, or the logarithms of heights."""
+        return self.readings[:, meter] * self.spread[meter] + self.centre[meter]
+
+    def range_doubt(self, readings: Array) -> str:
+        """Of one photo's readings: the first that lies beyond those of the training cuts."""
+        if self.uses[HEIGHT]:
+            low, high = np.exp([self.known(HEIGHT).min(), self.known(HEIGHT).max()])
+            if not low / _HEIGHT_LEEWAY <= readings[HEIGHT] <= high * _HEIGHT_LEEWAY:
+                return f"the model learned heights from {low:.3g} to {high:.3g} cm"
+        low, high = self.known(NDVI).min(), self.known(NDVI).max()
+        if self.uses[NDVI] and not low - _NDVI_LEEWAY <= readings[NDVI] <= high + _NDVI_LEEWAY:
+            return f"the model learned NDVI from {low:.2f} to {high:.2f}"
+        return ""
 
     def __call__(self, masses: Masses, distances: Array, readings: Array) -> Masses:
         """`masses` are from the photos alone, and `distances` lead to all the training cuts."""

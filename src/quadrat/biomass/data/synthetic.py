@@ -1,6 +1,7 @@
 """Synthetic swards of known mass: every leaf that is drawn adds its mass."""
 
 import math
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def in_phone_photo(sward: Image.Image, random: np.random.Generator) -> Image.Ima
     warp = view.to_picture @ np.diag([cm_per_pixel, cm_per_pixel, 1])
     ground = cv2.warpPerspective(np.asarray(sward), warp, _PHOTO_SIZE, borderMode=cv2.BORDER_REFLECT)
     scene = Scene(ground, random)
-    scene.lay_frame(view, [pipe(random)] * 4)
+    scene.lay_frame(view, [replace(pipe(random), width=0.04)] * 4)
     return Image.fromarray(scene.picture())
 
 
