@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -153,8 +154,9 @@ def test_every_export_gives_the_same_mask(tmp_path, write):
     assert ((names == "soil") == (IDS == 0)).all()
 
 
-def test_an_export_is_scored_against_a_model(cover_model, tmp_path):
-    assert quadrat.evaluate(write_cvat(tmp_path), cover_model)["classes"]["water"]["iou"] > 0.8
+def test_an_export_is_scored_against_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent / "fixtures/format-1")
+    assert quadrat.evaluate(write_cvat(tmp_path), quadrat.load("cover"))["classes"]["water"]["iou"] > 0.8
 
 
 @given(st.lists(st.floats(-20, 60).map(lambda value: round(value, 1) + 0.013), min_size=6, max_size=6))

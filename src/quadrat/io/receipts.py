@@ -32,7 +32,7 @@ def is_as_written(path: Path) -> bool:
 
 
 def would_have_a_receipt(path: Path) -> bool:
-    """Whether this computer has written a table at that path, or with that model: it may be an edited copy."""
+    """Whether this computer has written a table at that path, or with that model, as before an edit."""
     return any(receipt.exists() for receipt in _of_its_kind(path))
 
 
