@@ -19,6 +19,7 @@ STYLES = {
     "painted wire": (["#d22820", "#f07818", "#f0d020", "#2858c8", "#fafafa", "#e858a0"], 4, 8),
     "wood": (["#c8a470", "#9c7448", "#dcc8a0", "#6e5238"], 18, 45),
     "folding rule": (["#f0cc28", "#f0ece0"], 14, 18),
+    "flat outline": (["#ffffff", "#ffffff", "#000000", "#ff0000", "#c8c8c8"], 8, 50),
 }
 _MARGIN = 800  # mm of ground around the frame
 

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from quadrat.vision.frames.finder import SIDE
 from quadrat.vision.frames.synthetic.materials import MATERIALS, Material, colour, noise
 from quadrat.vision.frames.synthetic.scene import Scene, View, draw_blades
 
-SIDE = 448
+BOLD_SHARE = 0.2
 # Each set's photos, its share of the pictures, and the long side that its photos are kept at.
 GROUNDS = {
     "csiro/train/*.jpg": (0.40, 640),
@@ -23,6 +24,7 @@ GROUNDS = {
     "dubai/images/*.jpg": (0.07, 640),
     "seedlings/train/*/*.jpg": (0.02, 150),
 }
+BARE_SHARES = (0.05, 0.02, 0.33, 0.1, 0.05, 0.03, 0.02, 0.3, 0.1)
 MATERIAL_SHARES = {
     "pipe": 0.15, "steel": 0.25, "painted": 0.14, "wood": 0.13, "stick": 0.13, "rule": 0.09, "plain": 0.11,
 }  # fmt: skip
@@ -46,8 +48,13 @@ class Grounds:
     def _read(path, side):
         image = Image.open(path)
         image.thumbnail((side, side))
-        margin = side // 25  # some crops keep a sliver of their real frame
+        margin = side // 14  # some crops keep a sliver of their real frame
         return np.asarray(image.convert("RGB"))[margin:-margin, margin:-margin].copy()
+
+    def bare(self, rng):
+        """A whole photo with nothing added, mostly of the sets that have roads, stakes and stems."""
+        photos = self.sets[rng.choice(len(self.sets), p=BARE_SHARES)]
+        return cv2.resize(photos[rng.integers(len(photos))], (SIDE, SIDE), interpolation=cv2.INTER_LINEAR)
 
     def draw(self, rng, size):
         """A photo, turned and zoomed, and mirrored at its edges until it fills the picture."""
@@ -71,14 +78,14 @@ def random_material(rng):
 
 def random_view(rng, size):
     shape = rng.choice([1, 1, 1.5, 2, 7 / 3])
-    tight = rng.random() < 0.2
+    tight = rng.random() < 0.25
     if tight:  # a photo that was cropped to just outside its frame
         shape = max(size) / min(size) * rng.uniform(0.95, 1.05)
     turn = rng.normal(0, 2 if tight else 7) if tight or rng.random() < 0.25 else rng.uniform(0, 180)
     return View.of_camera(
         size,
         (shape, 1) if size[0] > size[1] else (1, shape),
-        fill=rng.uniform(0.86, 1.01) if tight else rng.uniform(0.4, 0.95),
+        fill=rng.uniform(0.86, 1.04) if tight else rng.uniform(0.4, 0.95),
         turn=turn,
         tilt=rng.normal(0, 3 if tight else 11, 2).clip(-28, 28),
         shift=rng.uniform(-0.9, 0.9, 2),
@@ -175,19 +182,25 @@ def relight(rng, picture):
     return cv2.multiply(picture, cv2.merge([light.astype(np.float32)] * 3), dtype=cv2.CV_8U)
 
 
-def training_picture(rng, grounds):
-    """A picture as the network sees it, and its bars at half that resolution."""
-    shape = rng.choice([1, 4 / 3, 4 / 3, 4 / 3, 3 / 2, 16 / 9, 20 / 9])
-    size = (round(510 * shape**0.6), round(510 / shape**0.4))
-    view = random_view(rng, size)
-    ground = grounds.draw(rng, size)
-    if rng.random() < 0.3:  # sunlit grass is more vivid than most of these sets
-        grey = cv2.cvtColor(cv2.cvtColor(ground, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-        vivid, gain = rng.uniform(1, 2), rng.uniform(0.8, 1.6)
-        ground = cv2.addWeighted(ground, vivid * gain, grey, (1 - vivid) * gain, -rng.uniform(0, 50))
-    if rng.random() < 0.22:
-        ground = change_outside(rng, ground, view, grounds)
-    scene = Scene(ground, rng)
+def draw_bold_frame(rng, scene, view):
+    """Thick, clean and often burnt out by the sun. Without these, flat white is learned as a label."""
+    kind = rng.random()
+    if kind < 0.55:
+        shade = colour(rng, (0, 1), (0, 0.08), (0.88, 1.2))
+    else:
+        shade = colour(rng, (0, 1), (0, 1), (0, 0.2) if kind < 0.68 else (0.4, 1))
+    width = np.exp(rng.uniform(np.log(0.012), np.log(0.14)))
+    material = Material(shade, width, roundness=rng.choice([0, 0.6]) * rng.random())
+    scene.lay_frame(view, [material] * 4)
+    if rng.random() < 0.3:
+        scene.lay_strings(view, replace(material, width=rng.uniform(0.002, 0.005)), rng.choice([2, 4, 5, 10]))
+    picture = scene.picture(rng.choice([0, 0.6]) * rng.random(), rng.normal(0, 3, 2))
+    if rng.random() < 0.35:
+        draw_plants(rng, picture, scene.ground, scene.bars)
+    return picture
+
+
+def draw_field_scene(rng, scene, view):
     if rng.random() < 0.8:
         lay_frame(rng, scene, view)
     if rng.random() < 0.55:
@@ -205,8 +218,29 @@ def training_picture(rng, grounds):
     if rng.random() < 0.35:
         draw_clutter(rng, picture)
     if rng.random() < 0.6:
-        draw_plants(rng, picture, ground, scene.bars)
-    picture = cv2.resize(relight(rng, picture), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        draw_plants(rng, picture, scene.ground, scene.bars)
+    return relight(rng, picture)
+
+
+def training_picture(rng, grounds):
+    """A picture as the network sees it, and its bars at half that resolution."""
+    if rng.random() < 0.12:
+        return grounds.bare(rng), np.zeros((SIDE // 2, SIDE // 2), np.uint8)
+    shape = rng.choice([1, 4 / 3, 4 / 3, 4 / 3, 3 / 2, 16 / 9, 20 / 9])
+    size = (round(510 * shape**0.6), round(510 / shape**0.4))
+    view = random_view(rng, size)
+    ground = grounds.draw(rng, size)
+    if rng.random() < 0.3:  # sunlit grass is more vivid than most of these sets
+        grey = cv2.cvtColor(cv2.cvtColor(ground, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        vivid, gain = rng.uniform(1, 2), rng.uniform(0.8, 1.6)
+        ground = cv2.addWeighted(ground, vivid * gain, grey, (1 - vivid) * gain, -rng.uniform(0, 50))
+    if rng.random() < 0.15:  # dull or smooth ground, against which a bar stands out starkly
+        ground = cv2.addWeighted(ground, 0.5, cv2.blur(ground, (61, 61)), rng.uniform(0.1, 0.5), 0)
+    if rng.random() < 0.22:
+        ground = change_outside(rng, ground, view, grounds)
+    scene = Scene(ground, rng)
+    picture = (draw_bold_frame if rng.random() < BOLD_SHARE else draw_field_scene)(rng, scene, view)
+    picture = cv2.resize(picture, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     bars = cv2.resize(scene.bars, (SIDE // 2, SIDE // 2), interpolation=cv2.INTER_AREA)
     # A wire is thinner than a cell of the answer, and must still be marked in full.
     return picture, cv2.divide(bars, np.maximum(cv2.dilate(bars, np.ones((3, 3))), 60), scale=255)

@@ -110,7 +110,7 @@ class Outline:
         """A copy of the photo that shows the outline."""
         image = image.convert("RGB")
         corners = [(x * scale, y * scale) for x, y in self.corners]
-        width = max(2, round(max(image.size) / 250))
+        width = max(3, round(max(image.size) / 130))
         ImageDraw.Draw(image).line([*corners, *corners[:2]], _LINE_COLOUR, width, joint="curve")
         return image
 

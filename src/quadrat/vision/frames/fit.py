@@ -15,6 +15,7 @@ _SMALLEST_AREA = 0.05  # of the picture's
 _NARROWEST = 0.22  # the shortest side over the longest
 
 _SURE = 0.7  # the mark from which a bar counts in full
+_UNSEEN = 0.3  # what a bar counts for where it has left the picture
 _NEAR, _FAR = 12, 28  # from a corner
 
 # What the best shape needs to be taken for the frame.
@@ -58,16 +59,14 @@ class Shapes:
         corners = _corners(lines[numbers])
         bars = _BarsAlong(lines, marks)
         starts, ends = bars.place(numbers, corners), bars.place(numbers, np.roll(corners, -1, axis=1))
-        at_starts, at_ends = (
-            bars.mean(numbers, starts, starts + _NEAR),
-            bars.mean(numbers, ends - _NEAR, ends),
-        )
-        before = bars.mean(numbers, starts - _FAR, starts - _NEAR)
-        after = bars.mean(numbers, ends + _NEAR, ends + _FAR)
+        at_starts = bars.mean(numbers, starts, starts + _NEAR, _UNSEEN)
+        at_ends = bars.mean(numbers, ends - _NEAR, ends, _UNSEEN)
+        before = bars.mean(numbers, starts - _FAR, starts - _NEAR, unseen=0)
+        after = bars.mean(numbers, ends + _NEAR, ends + _FAR, unseen=0)
         return cls(
             sides=lines[numbers],
             corners=corners,
-            along=bars.mean(numbers, starts, ends),
+            along=bars.mean(numbers, starts, ends, _UNSEEN),
             joints=(np.roll(at_ends, 1, axis=1) + np.roll(at_starts, -1, axis=1)) / 2,
             beyond=(before + after) / 2,
             size=size,
@@ -112,12 +111,15 @@ class _BarsAlong:
         contrast = beside(widened, -1) - beside(marks, 4)
         # The root lets a faint side count for more than a gap beside a bold one.
         self._sums = np.sqrt(np.clip(contrast / _SURE, 0, 1)).cumsum(axis=1)
+        self._unseen = (1 - beside(np.ones_like(marks), -1)).cumsum(axis=1)
 
     def place(self, numbers: np.ndarray, points: np.ndarray) -> np.ndarray:
         return (points * self._forward[numbers]).sum(axis=-1).round().astype(int) + self._reach
 
-    def mean(self, numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        return (self._sums[numbers, ends] - self._sums[numbers, starts]) / (ends - starts)
+    def mean(self, numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray, unseen: float) -> np.ndarray:
+        """A stretch that lies outside the picture counts as `unseen`."""
+        sums = self._sums + unseen * self._unseen
+        return (sums[numbers, ends] - sums[numbers, starts]) / (ends - starts)
 
 
 def _frame_like(lines: np.ndarray, size: np.ndarray) -> np.ndarray:
