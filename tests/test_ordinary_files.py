@@ -144,18 +144,8 @@ def test_any_text_survives_any_delimiter_and_encoding(tmp_path_factory, notes, d
     assert read_table(path).text["note"].tolist() == notes
 
 
-def test_a_photo_given_twice_cannot_be_on_both_sides_of_a_split(
-    rows, small, plants, small_dense, masks, tmp_path
-):
-    twice = rows.assign(photo=[*rows["photo"][:-1], shutil.copy(rows["photo"][0], tmp_path / "copy.jpg")])
-    with pytest.raises(QuadratError, match=r"row 25.*the same photo as .* in row 2"):
-        quadrat.train("biomass", twice, set=small)
+def test_a_plant_photo_that_is_filed_twice_is_learned_once(plants, small_dense, tmp_path):
     shutil.copytree(plants, tmp_path / "plants")
-    shutil.copy(tmp_path / "plants/Viola odorata/0.png", tmp_path / "plants/background/copy.png")
-    with pytest.raises(QuadratError, match="same photo"):
-        quadrat.train("species", tmp_path / "plants", set=small_dense)
-    listed = pd.read_csv(masks)
-    listed[["photo", "mask"]] = listed[["photo", "mask"]].map(lambda name: str(masks.parent / name))
-    listed.loc[9, "photo"] = listed["photo"][0]
-    with pytest.raises(QuadratError, match="same photo"):
-        quadrat.train("cover", listed, set={"classes": masks.with_name("classes.csv")})
+    shutil.copy(tmp_path / "plants/Viola odorata/0.png", tmp_path / "plants/Viola odorata/copy.png")
+    model = quadrat.train("species", tmp_path / "plants", set=small_dense)
+    assert len(model.data.digests) == len(list(plants.rglob("*.png")))

@@ -120,15 +120,3 @@ def parse_degrees(cell: Cell, sides: str) -> float:
             is_negative = {match[1], match[5]} & {"-", sides[1]}
             return -degrees if is_negative else degrees
     raise ValueError(f"'{as_text(cell)}' is not in decimal degrees, from -{limit} to {limit}")
-
-
-def day_orders(cells: Iterable[str]) -> Any:
-    from quadrat.io.dates import possible_orders
-
-    return possible_orders(cells)
-
-
-def parse_date(cell: str, orders: Any) -> date | None:
-    from quadrat.io.dates import parse_moment
-
-    return (moment := parse_moment(cell, orders)) and moment.date()

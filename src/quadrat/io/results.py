@@ -12,7 +12,6 @@ import pandas as pd
 
 from quadrat.errors import QuadratError
 from quadrat.io.cells import escaped, to_cell
-from quadrat.io.cells import unescaped as unescaped
 from quadrat.io.columns import Column, column_key
 from quadrat.io.files import PathLike
 from quadrat.io.headers import Body

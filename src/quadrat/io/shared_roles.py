@@ -30,7 +30,7 @@ def _label(name: str, *nouns: str, many: bool = False, is_time: bool = False) ->
 
 # Photo
 
-PHOTO_COLUMNS = ("photo", "image_path", "image", "filename", "file_name", "file")
+_PHOTO_HEADERS = ("photo", "image_path", "image", "filename", "file_name", "file")
 _PHOTO_NOUNS = {"photo", "photos", "photograph", "image", "images", "img", "picture", "pic", "foto", "file"}
 _PHOTO_NOUNS |= {"filename", "filepath", "photoid", "imageid"}
 _OTHER_PICTURES = ("mask", "masks", "map", "label", "labels", "annotation", "segmentation", "gt", "url")
@@ -57,12 +57,12 @@ def _photo(column: Column, table: Sequence[Column]) -> Fit:
     return Fit.NO if any(_photo(other, ()) for other in table if other.key != column.key) else Fit.SURE
 
 
-PHOTO = Role("photo", rule=_photo, prefers=PHOTO_COLUMNS)
+PHOTO = Role("photo", rule=_photo, prefers=_PHOTO_HEADERS)
 
 # When
 
 _VISITS = ("sampling", "sample", "cut", "harvest", "survey", "event", "visit", "photo", "walk")
-DATE_COLUMNS = (
+_DATE_HEADERS = (
     "date",
     "eventdate",
     *(f"{word}_date" for word in _VISITS),
@@ -88,7 +88,7 @@ def _date(column: Column, _: Sequence[Column]) -> Fit:
     return Fit.WEAK if mentions(_PAPERWORK) else Fit.LIKELY
 
 
-DATE = Role("date", DATE_COLUMNS, _date, prefers=("today", "start"), fills_down=True)
+DATE = Role("date", _DATE_HEADERS, _date, prefers=("today", "start"), fills_down=True)
 TAKEN = Role("taken", ("taken",))  # in results: from the photo's EXIF
 YEAR = _label("year", "year", "yr", is_time=True)
 MONTH = _label("month", "month", is_time=True)
@@ -105,8 +105,8 @@ BLOCK = _label("block", "block", "transect", "rep", "replicate", many=True)
 PLOT = _label("plot", "plot")
 SUBPLOT = _label("subplot", "subplot", "quadrat", many=True)
 
-LATITUDE_COLUMNS = ("latitude", "lat", "decimallatitude", "decimal_latitude")
-LONGITUDE_COLUMNS = ("longitude", "lon", "long", "lng", "decimallongitude", "decimal_longitude")
+_LATITUDE_HEADERS = ("latitude", "lat", "decimallatitude", "decimal_latitude")
+_LONGITUDE_HEADERS = ("longitude", "lon", "long", "lng", "decimallongitude", "decimal_longitude")
 GEOPOINT = re.compile(r"([-+]?\d{1,2}\.\d{3,})[,; ]+([-+]?\d{1,3}\.\d{3,})( [-\d.]+){0,2}")
 
 
@@ -131,8 +131,8 @@ def _position(column: Column, _: Sequence[Column]) -> Fit:
     return Fit.SURE if column.mostly(lambda cell: GEOPOINT.fullmatch(as_text(cell))) else Fit.NO
 
 
-LATITUDE = Role("latitude", LATITUDE_COLUMNS, _angle("latitude", "lat", "gpslatitude"))
-LONGITUDE = Role("longitude", LONGITUDE_COLUMNS, _long)
+LATITUDE = Role("latitude", _LATITUDE_HEADERS, _angle("latitude", "lat", "gpslatitude"))
+LONGITUDE = Role("longitude", _LONGITUDE_HEADERS, _long)
 POSITION = Role("position", rule=_position)
 
 # The frame

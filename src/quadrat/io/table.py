@@ -25,7 +25,6 @@ from quadrat.io.headers import Body, read_body, the_header
 from quadrat.io.headers import NoHeaderError as NoHeaderError
 from quadrat.io.roles import Role
 from quadrat.io.shared_roles import DATE, PHOTO, PLACES, SHARED_ROLES
-from quadrat.io.shared_roles import PHOTO_COLUMNS as PHOTO_COLUMNS
 from quadrat.io.sheets import read_text as read_text
 from quadrat.io.sheets import sheets_of
 from quadrat.io.shorthand import written_out
@@ -67,8 +66,8 @@ class Table(ColumnRoles):
     # Columns by key
 
     def find(self, *keys: str) -> str | None:
-        by_role = {role: column_key(header) for header, role in self.roles.items()}
-        return next((by_role.get(key, key) for key in keys if key in by_role or key in self.columns), None)
+        """The first of these keys that the table has: for Quadrat's own columns, whose names are fixed."""
+        return next((key for key in keys if key in self.columns), None)
 
     def column(self, header: str) -> str:
         """The key of a column that the user named."""
@@ -182,7 +181,6 @@ def read_table(
     `roles` are the task's own; a table of photos has the shared roles too. `only` drops all other columns.
     `name` is what messages call a DataFrame.
     """
-    needs = [PHOTO if need == "photo" else need for need in needs]
     if isinstance(source, pd.DataFrame):
         folder = Path()
     else:

@@ -65,7 +65,7 @@ def group_photos(
     return [
         Visit(
             day=row["day"],
-            position=visit.completed(photo).position,
+            position=visit.position or (photo.position if photo else None),
             farm=row["farm"],
             paddock=row["paddock"],
             plot=row["whole_plot"],

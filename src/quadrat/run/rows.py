@@ -16,12 +16,12 @@ from quadrat.run.visits import typed_positions
 
 OK = "ok"
 # Statuses of photos that were read and measured, but are in doubt. A colon and the reason follow.
-CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, COPY = "centre only", "unfamiliar", "outside range", "copy"
+UNFAMILIAR, OUTSIDE_RANGE, COPY = "unfamiliar", "outside range", "copy"
 ROUGH = "rough"  # at an unknown scale, with an interval that allows for it
 
 
 def is_measured(status: str) -> bool:
-    return status.partition(":")[0] in (OK, CENTRE_ONLY, UNFAMILIAR, OUTSIDE_RANGE, ROUGH, COPY)
+    return status.partition(":")[0] in (OK, UNFAMILIAR, OUTSIDE_RANGE, ROUGH, COPY)
 
 
 def is_trusted(status: str) -> bool:

@@ -14,16 +14,14 @@ from quadrat.io import photo, sheets
 from quadrat.io.files import PathLike
 from quadrat.io.folders import files_in, folded_name
 from quadrat.io.folders import photo_id as photo_id
-from quadrat.io.folders import photos_in as photos_in
 from quadrat.io.outline import Outline
 from quadrat.io.placeholders import is_placeholder
 from quadrat.io.roles import Role
-from quadrat.io.shared_roles import PHOTO, PHOTO_COLUMNS
+from quadrat.io.shared_roles import PHOTO
 from quadrat.io.table import Table, TableSource, read_table
 from quadrat.messages import count, log
 
-NAME_COLUMNS = (*PHOTO_COLUMNS, "quadrat_id")
-LONG_FORM = ("sample_id", "target_name", "target")  # a competition list has a row per photo and target
+_LONG_FORM = ("sample_id", "target_name", "target")  # a competition list has a row per photo and target
 _RAW = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"}
 
 
@@ -102,7 +100,7 @@ def entries_of(listing: Table) -> list[Entry]:
     for row in rows.index[rows[key] == ""]:
         listing.complain(row, key, "no photo is named")
     if "target_name" in rows:
-        rows = rows.drop_duplicates(key).drop(columns=list(LONG_FORM), errors="ignore")
+        rows = rows.drop_duplicates(key).drop(columns=list(_LONG_FORM), errors="ignore")
     entries = []
     for row, cells in zip(rows.index, rows.to_dict("records"), strict=True):
         name = cells.pop(key)

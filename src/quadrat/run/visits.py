@@ -2,21 +2,16 @@
 
 import calendar
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
 
 from quadrat.io.cells import is_blank
-from quadrat.io.columns import column_key
 from quadrat.io.dates import local_days
-from quadrat.io.photo import Photo
-from quadrat.io.positions import read_positions as read_positions
+from quadrat.io.positions import read_positions
 from quadrat.io.shared_roles import DATE, DAY, MONTH, YEAR
-from quadrat.io.shared_roles import DATE_COLUMNS as DATE_COLUMNS
-from quadrat.io.shared_roles import LATITUDE_COLUMNS as LATITUDE_COLUMNS
-from quadrat.io.shared_roles import LONGITUDE_COLUMNS as LONGITUDE_COLUMNS
 from quadrat.io.table import Table
 from quadrat.run.sources import Entry
 
@@ -40,18 +35,6 @@ class Visit:
     def when(self) -> str:
         """The same for the photos of one visit to a place, and for no others."""
         return self.day.isoformat() if self.day else self.period
-
-    def completed(self, photo: Photo | None) -> "Visit":
-        if photo is None:
-            return self
-        taken = photo.taken.date() if photo.taken else None
-        return replace(self, day=self.day or taken, position=self.position or photo.position)
-
-
-def cell_of(entry: Entry, *keys: str) -> str:
-    """The entry's cell in the first of these columns that its table has."""
-    cells = {column_key(header): cell for header, cell in entry.columns.items()}
-    return next((cells[key] for key in keys if key in cells), "")
 
 
 def column_of(entries: Sequence[Entry], read: Callable[[Table], Iterable[Any] | None]) -> list[Any]:
