@@ -41,7 +41,10 @@ def sampled(masks: dict[Path, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.n
     rng, parts = np.random.default_rng(0), []
     for photo, mask in masks.items():
         ys, xs = rng.choice(np.argwhere(mask < 255), PIXELS, replace=False).T
-        image = np.asarray(Image.open(photo).convert("RGB"), np.float32)
+        # In Lab, as a forest cannot tell green from brown in changing light by RGB alone.
+        image = cv2.cvtColor(
+            np.asarray(Image.open(photo).convert("RGB"), np.float32) / 255, cv2.COLOR_RGB2Lab
+        )
         parts.append((filters(image, ys, xs), mask[ys, xs], np.full(PIXELS, np.sum(mask < 255) / PIXELS)))
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 

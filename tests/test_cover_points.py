@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas
 import numpy as np
 import onnxruntime
@@ -203,3 +205,11 @@ def test_a_grid_gives_every_place_the_same_chance(number):
     counts = np.histogram2d(*spots.T, bins=[3, 2], range=[[0, 3], [0, 2]])[0]
     assert counts.sum() == len(spots)
     assert np.abs(counts / counts.mean() - 1).max() < 0.2
+
+
+def test_random_points_follow_their_photos_to_a_copy_and_not_to_a_namesake(cover_model, field, tmp_path):
+    shutil.copy(field / "images/0.png", tmp_path / "0.png")
+    shutil.copy(field / "images/2.png", tmp_path / "1.png")
+    points = pd.read_csv(field / "points.csv")
+    points["photo"] = [field / name for name in points["photo"]]
+    assert cover_model.predict(tmp_path, points=points)["points"].tolist() == [15, 0]

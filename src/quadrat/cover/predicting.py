@@ -1,18 +1,20 @@
 """Cover's part of `predict`: from photos and options to rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from quadrat.cover.data.points import spots_of
+from quadrat.cover.inference.finding import Finding
 from quadrat.cover.inference.mapper import Mapper
 from quadrat.cover.inference.subject import subjects_of
 from quadrat.cover.inference.survey import Order, Survey
-from quadrat.cover.outputs.results import Row, picture_rows, polygon_rows, results_table
+from quadrat.cover.outputs.results import picture_rows, polygon_rows, results_table
 from quadrat.cover.outputs.visits import Visits
-from quadrat.cover.points.correction import Corrector, Estimate, Sample
+from quadrat.cover.points.corrected_rows import Correction, vouched_for
 from quadrat.cover.points.point import Point
-from quadrat.cover.points.random_sample import read_random_points, sample_of
+from quadrat.cover.points.random_sample import read_random_points
 from quadrat.cover.trial.flights import dated
 from quadrat.cover.trial.indices import chosen_indices
 from quadrat.errors import PhotoError, QuadratError
@@ -52,20 +54,27 @@ def predict(
 
     orders = list(map(Order, subjects, files, map(spots_of, points)))
     findings = Survey(mapper, familiar, polygons, model_key, indices).findings(orders, any(mosaics))
-    entries = [subject.entry for subject in subjects]
-    for entry, finding in zip(entries, findings, strict=True):
-        for note in finding.notes:
-            log.warning("%s: %s.", entry.name, note)
+    entries, findings = [subject.entry for subject in subjects], list(map(vouched_for, findings))
+    _log_notes(entries, findings)
 
     names = mapper.record.labels.names
     pictures = picture_rows(entries, findings)
     rows = polygon_rows(entries, findings, polygons) if polygons else pictures
-    correction = _Correction(pictures, rows, points, names) if any(points) else None
+    correction = Correction(pictures, rows, points, names) if any(points) else None
     table = results_table(rows, names, polygons, correction and correction.of_each_row())
     arranged = None
     if options.format:
         arranged = Visits(read_table(table), correction and correction.pooled).table(options.format)
     return Outcome(table, entries, [finding.status for finding in findings], arranged=arranged)
+
+
+def _log_notes(entries: Sequence[Entry], findings: Sequence[Finding]) -> None:
+    noted = defaultdict(list)
+    for entry, finding in zip(entries, findings, strict=True):
+        for note in finding.notes:
+            noted[note].append(entry.name)
+    for note, names in noted.items():
+        log.warning("%s: %s.", names[0] if len(names) == 1 else count(len(names), "picture"), note)
 
 
 def _is_mosaic(path: Path) -> bool:
@@ -92,35 +101,3 @@ def _map_files(
         [path, path.with_suffix(".gpkg")] if options.map_polygons and mosaic else [path]
         for path, mosaic in zip(paths, mosaics, strict=True)
     ]
-
-
-class _Correction:
-    """The rows' shares, as the random points of their pictures correct them."""
-
-    def __init__(
-        self,
-        pictures: Sequence[Row],
-        rows: Sequence[Row],
-        points: Sequence[Sequence[Point]],
-        names: list[str],
-    ) -> None:
-        def samples(rows: Sequence[Row]) -> dict[int, Sample]:
-            return {
-                place: sample_of(row.patch, points[row.picture], names, by_area=row.finding.in_m2)
-                for place, row in enumerate(rows)
-                if row.patch
-            }
-
-        # Polygons may overlap, and no point must be counted twice.
-        by_picture, self._samples = samples(pictures), samples(rows)
-        self._corrector, self._rows = Corrector(list(by_picture.values()), len(names)), len(rows)
-        if off_map := sum(map(len, points)) - sum(len(sample.labels) for sample in by_picture.values()):
-            log.warning("Left out: %s outside the frame, or where there is no map.", count(off_map, "point"))
-        if unchecked := sum(not len(sample.labels) for sample in self._samples.values()):
-            log.warning("With no point, and so not corrected: %s.", count(unchecked, "row"))
-
-    def of_each_row(self) -> list[Estimate | None]:
-        return [self.pooled([place]) if place in self._samples else None for place in range(self._rows)]
-
-    def pooled(self, places: Sequence[int]) -> Estimate:
-        return self._corrector.estimate([self._samples[place] for place in places])

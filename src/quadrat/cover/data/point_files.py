@@ -1,5 +1,6 @@
 """The rows of a table or a layer of points, each with the picture that it lies on."""
 
+import filecmp
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, suggest
 from quadrat.io import polygons, sheets
 from quadrat.io.columns import Column, column_key
+from quadrat.io.folders import photo_id
 from quadrat.io.headers import the_header
 from quadrat.io.roles import Fit, Role, table_options
 from quadrat.io.scene import Channels, is_mosaic, open_scene
@@ -119,13 +121,22 @@ def _entries(table: Table, pictures: Sequence[Entry]) -> list[Entry | None]:
     if not pictures:
         return list(named)
     by_file = {picture.path.resolve(): picture for picture in reversed(pictures)}
-    distinct = {entry.path: entry.name for entry in named}
-    same = {path: by_file.get(path.resolve()) for path in distinct}
-    # Photos may have moved since the table was made. A name that leads to another file is another photo.
-    lost = [path for path in distinct if not path.exists()]
-    free = [picture for picture in by_file.values() if picture not in same.values()]
-    places = match_photos([distinct[path] for path in lost], [picture.path.as_posix() for picture in free])
-    same |= {path: free[place] for path, place in zip(lost, places, strict=True) if place is not None}
+    names = {entry.path: entry.name for entry in named}
+    same = {path: by_file.get(path.resolve()) for path in names}
+    # Photos may have been moved or copied since the table was made: try their paths' ends, then their names.
+    for spelling in (str, photo_id):
+        taken = {picture.path for picture in same.values() if picture}
+        free = [
+            picture for picture in by_file.values() if picture.path not in taken and picture.path.is_file()
+        ]
+        lost = [path for path in names if not same[path]]
+        wanted, listed = [names[path] for path in lost], [picture.path.as_posix() for picture in free]
+        places = match_photos(list(map(spelling, wanted)), listed)
+        for path, place in zip(lost, places, strict=True):
+            if place is not None and (
+                not path.is_file() or filecmp.cmp(path, free[place].path, shallow=False)
+            ):
+                same[path] = free[place]
     return [same[entry.path] for entry in named]
 
 

@@ -25,7 +25,7 @@ from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.recipes import changed
 from quadrat.io.roles import check_table_options
 from quadrat.io.table import TableSource
-from quadrat.messages import count, log
+from quadrat.messages import log
 from quadrat.run.rows import OK
 from quadrat.task.options import EvaluateOptions
 from quadrat.task.scoring import Evaluated, seen_in_training, unscored_photos
@@ -51,7 +51,7 @@ def evaluate(truth: TableSource, source: CoverModel | TableSource, options: Eval
         seen = seen_in_training(source.data, [example.entry.path for example in examples], statuses, name)
         scored = [status == OK for status in statuses]
         if learned := training_points(points, source.record):
-            log.warning("%s of these trained it.", count(len(learned), "point"))
+            log.warning("It has even learned from %s of these points.", len(learned))
     else:
         scores, scored = score_predictions(examples, source, labelling)
     if scores is None:

@@ -141,11 +141,13 @@ class Survey:
         return inside
 
     def _notes(self, subject: Subject, scene: Scene) -> list[str]:
-        notes = list(scene.notes)
-        knows_resolution = bool(self.mapper.record.resolution_cm)
-        if scene.transform and not (scene.pixel_m and knows_resolution):
-            unknown = "the model's" if scene.pixel_m else "its"
+        learned, notes = self.mapper.record.resolution_cm, list(scene.notes)
+        has_scale = bool(subject.header(scene).pixel_cm)
+        # A model that learned many scales is made for photos of any.
+        needs_scale = scene.transform or (learned and min(learned) == max(learned))
+        if needs_scale and not (has_scale and learned):
+            unknown = "the model's" if has_scale else "its"
             notes.append(f"taken to be at the right scale, as {unknown} resolution is unknown")
-        if knows_resolution and subject.framing and subject.framing.doubt:
+        if learned and subject.framing and subject.framing.doubt:
             notes.append(subject.framing.doubt)
         return notes

@@ -13,7 +13,7 @@ from quadrat.cover.outputs.history import history_sections
 from quadrat.cover.outputs.maps import legend_of
 from quadrat.cover.outputs.overlay import colour_key, overlaid, read_map
 from quadrat.cover.outputs.results import class_names, numbers_of
-from quadrat.cover.outputs.visits import Visits, polygon_labels
+from quadrat.cover.outputs.visits import Visits, plot_names
 from quadrat.cover.trial.indices import INDICES
 from quadrat.errors import PhotoError
 from quadrat.io.files import PathLike
@@ -22,7 +22,7 @@ from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
 from quadrat.reports.pictures import SIDE, Finder, about_gallery, gallery, short_names, small
 from quadrat.run.framing import framed
-from quadrat.run.groups import ALL_PHOTOS, NO_PADDOCK, group_rows
+from quadrat.run.groups import group_rows
 from quadrat.run.rows import OK, is_measured, is_trusted
 from quadrat.run.sources import Entry
 
@@ -75,14 +75,9 @@ def _labels(results: Table) -> pd.DataFrame:
     photos, visits = list(results.text["photo"]), group_rows(results, by=None)
     names = short_names(photos)
     labels = pd.DataFrame({"picture": [names[photo] for photo in photos]})
-    plots = [visit.plot_name or visit.group for visit in visits]
-    labels["plot"] = ["" if plot in (ALL_PHOTOS, NO_PADDOCK) else plot for plot in plots]
-    labels["date"] = [visit.when for visit in visits]
+    labels["plot"], labels["date"] = plot_names(results, visits), [visit.when for visit in visits]
     if results.find("polygon"):
-        polygons = [
-            plot or name for plot, name in zip(labels.pop("plot"), polygon_labels(results), strict=True)
-        ]
-        labels.insert(0, "polygon", polygons)
+        labels.insert(0, "polygon", labels.pop("plot"))
         if len(set(photos) - {""}) == 1:
             del labels["picture"]
     return labels[[labels.columns[0], *(name for name in labels.columns[1:] if labels[name].any())]]

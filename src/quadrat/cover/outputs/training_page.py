@@ -33,7 +33,8 @@ def held_out_sections(model: CoverModel, find: Finder) -> list[Section]:
     series = {name: (table[f"input_{name}_percent"], table[f"{name}_percent"]) for name in names}
     titles = table["dice"].map("Dice {:.2f}".format)
     cases = table.assign(error=1 - table["dice"], title=titles, text="held out")
-    worst = list(dict.fromkeys(table.sort_values("dice")["photo"]))[:_MOST_MAPS]
+    cases = cases.sort_values("dice", kind="stable").drop_duplicates("photo")  # a mosaic has many blocks
+    worst = list(cases["photo"][:_MOST_MAPS])
     chart = charts.against(series, "% of what was labelled")
     return [_maps_section(model, worst, find), *comparison_sections(chart, cases, find)]
 

@@ -11,6 +11,7 @@ import pandas as pd
 from quadrat.cover.outputs.results import class_names, estimate_columns, numbers_of
 from quadrat.cover.points.correction import Estimate
 from quadrat.errors import QuadratError
+from quadrat.io.shared_roles import PADDOCK
 from quadrat.io.table import Table
 from quadrat.run.change import PlotVisit, changes, plot_histories
 from quadrat.run.groups import ALL_PHOTOS, NO_PADDOCK, group_rows
@@ -39,11 +40,8 @@ class Visits:
     @cached_property
     def visits(self) -> list[Visit]:
         visits = group_rows(self.results, by="plot_name")
-        paddocks = ["" if visit.group in (ALL_PHOTOS, NO_PADDOCK) else visit.group for visit in visits]
-        return [
-            replace(visit, plot_name=visit.plot_name or paddock or polygon)
-            for visit, paddock, polygon in zip(visits, paddocks, polygon_labels(self.results), strict=True)
-        ]
+        names = plot_names(self.results, visits)
+        return [replace(visit, plot_name=name) for visit, name in zip(visits, names, strict=True)]
 
     def histories(self) -> dict[str, list[PlotVisit]]:
         """Of the plots that were visited more than once."""
@@ -99,10 +97,12 @@ class Visits:
         return Estimate(mean, mean - below, mean + above, int(np.nansum(points)))
 
 
-def polygon_labels(results: Table) -> list[str]:
-    """For each row, its polygon's name or else its number; empty for a row that is no polygon's."""
-    if not results.find("polygon"):
-        return [""] * len(results.rows)
-    numbers = results.text["polygon"]
-    names = results.text[key] if (key := results.find("name", "title")) else numbers.map(lambda _: "")
-    return [name or (number and f"polygon {number}") for name, number in zip(names, numbers, strict=True)]
+def plot_names(results: Table, visits: Sequence[Visit]) -> list[str]:
+    """For each row: its plot; or else its paddock, or its polygon's name or number; or nothing."""
+    others = ["" if visit.group in (ALL_PHOTOS, NO_PADDOCK) else visit.group for visit in visits]
+    if results.find("polygon"):
+        numbers = [number and f"polygon {number}" for number in results.text["polygon"]]
+        titles = results.text[key] if (key := results.find("name", "title")) else numbers
+        paddocks = others if results.get(PADDOCK) else [""] * len(visits)  # not the mosaic's folder
+        others = [next(filter(None, names), "") for names in zip(paddocks, titles, numbers, strict=True)]
+    return [visit.plot_name or other for visit, other in zip(visits, others, strict=True)]

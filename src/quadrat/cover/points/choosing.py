@@ -98,7 +98,7 @@ def _in_degrees(scene: Scene, pixels: NDArray[np.float64]) -> NDArray[np.float64
     from rasterio.warp import transform
 
     longitudes, latitudes = transform(scene.crs, "EPSG:4326", *(scene.transform @ tuple(pixels.T)))[:2]
-    return np.transpose([latitudes, longitudes])
+    return np.transpose([latitudes, longitudes]).round(9)  # a tenth of a millimetre
 
 
 def _sampled(

@@ -16,7 +16,6 @@ Shares = NDArray[np.float64]  # of each class, from 0 to 1
 CONFIDENCE = 0.9
 _TRUST_IN_MAP = 1.0  # in points: a mapped class that no point has tested keeps its name
 _DOUBT = 0.15  # in points: the error that may hide in each mapped class, though none was seen
-_MOST_SKEW = 0.2  # more made the intervals cover less often, in trials on real maps
 _POOLED_POINTS = 10  # the weight of all points' errors in the spread of one photo's
 
 
@@ -60,43 +59,34 @@ class Corrector:
         if not is_checked.any():
             return Estimate(on_map, unknown, unknown, 0)
         checked = [sample for sample in samples if len(sample.labels)]
-        errors, variances, thirds = np.array([self._error(sample) for sample in checked]).transpose(1, 0, 2)
+        measured = [self._error(sample) for sample in checked]
+        errors, variances = (np.array(part) for part in zip(*measured, strict=True))
         checked_share = weights[is_checked].sum()
         weights = weights[is_checked] / checked_share
         shares = on_map @ self._really + weights @ errors
-        variance, reach = weights**2 @ variances, ndtri((1 + CONFIDENCE) / 2)
+        variance, reach = np.tensordot(weights**2, variances, 1), ndtri((1 + CONFIDENCE) / 2)
         if not is_checked.all():  # the checked ones stand for the others, which adds their differences
             between = errors.var(axis=0, ddof=1) * (weights**2).sum() if len(checked) > 1 else unknown
             variance = checked_share * variance + (1 - checked_share) * np.maximum(between, variance)
             reach = stdtrit(len(checked) - 1, (1 + CONFIDENCE) / 2)
-        # Few errors are seen, and so more may hide on their side: Hall's correction for skewness.
-        skewness = (weights**3 @ thirds / variance**1.5).clip(-_MOST_SKEW, _MOST_SKEW)
-        lean = skewness * (2 * reach**2 + 1) / 6
-        below, above = (reach - lean) * np.sqrt(variance), (reach + lean) * np.sqrt(variance)
+        below, above = reach * np.sqrt(variance)
         possible = shares.clip(0) / shares.clip(0).sum()
         return Estimate(
             shares=possible,
             low=np.minimum(possible, (shares - below).clip(0)),
-            high=np.maximum(possible, (np.maximum(shares, 0) + above).clip(max=1)),
+            high=np.maximum(possible, (shares.clip(0) + above).clip(max=1)),
             points=sum(len(sample.labels) for sample in checked),
         )
 
-    def _error(self, sample: Sample) -> tuple[Shares, Shares, Shares]:
-        """How far the sample's true shares are from what its map suggests, and two moments of that."""
+    def _error(self, sample: Sample) -> tuple[Shares, Shares]:
+        """How far the true shares are from what the map suggests; and the variance below and above that."""
         mapped, labels = sample.mapped, self._identity[sample.labels]
         without_point = (self._counts[mapped] - labels) / (self._totals[mapped] - 1)
         # Leaving a point out also changes what the map suggests for the ground of its mapped class.
         shift = sample.shares[mapped, None] * (without_point - self._really[mapped])
-        errors = labels - without_point + shift
-        mean, points = errors.mean(axis=0), len(errors)
-        seen = np.array([((errors - mean) ** power).sum(axis=0) for power in (2, 3)])
-        usual = sample.shares @ _moments(self._really)
-        doubted = sample.shares @ _moments((self._counts + _DOUBT) / (self._totals + 2 * _DOUBT))
-        second, third = (seen + _POOLED_POINTS * usual) / (points - 1 + _POOLED_POINTS) + doubted - usual
-        return mean, second / points, third / points**2
-
-
-def _moments(chances: Shares) -> Shares:
-    """The second and third central moments of events with these chances."""
-    variance = chances * (1 - chances)
-    return np.array([variance, variance * (1 - 2 * chances)])
+        errors, points = labels - without_point + shift, len(labels)
+        usual = sample.shares @ (self._really * (1 - self._really))
+        spread = (points * errors.var(axis=0) + _POOLED_POINTS * usual) / (points - 1 + _POOLED_POINTS)
+        # Unseen errors in a class's own ground would lower its share, and those in any other raise it.
+        unseen = sample.shares * _DOUBT / self._totals[:, 0]
+        return errors.mean(axis=0), (spread + np.array([unseen, unseen.sum() - unseen])) / points

@@ -143,8 +143,10 @@ class PointLearner:
         return self._head
 
     @property
-    def can_map(self) -> bool:
-        return bool(self.fit() or self.start.weights)
+    def mapped_classes(self) -> int:
+        """How many of the legend's classes a map can have now."""
+        head = self.fit()
+        return head.classes if head else len(self.start.classes) if self.start.weights else 0
 
     def logits(self, window: Features) -> Floats:
         head = self.fit()

@@ -24,7 +24,8 @@ from quadrat.vision.tiling import Tiles
 MOST_PIXELS = 64 * 256**2  # of the model's, in the windows that are kept in memory
 _OPEN_PICTURES = 3
 _PHOTO_SIDE = 1024  # as much of a mosaic as counts as one photo
-_GLIMPSED_PIXELS, _FULL_GLIMPSES = 80, 400  # later windows keep a tenth as many pixels
+_GLIMPSED_PIXELS, _USUAL_WINDOW = 80, 256**2  # so many are kept of a window, and more of a larger one
+_PLENTY = 32_000  # kept pixels, after which a window gives a tenth as many
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Observer:
         self.glimpses: dict[tuple[Path, Cell], Glimpse] = {}
         self.photos: dict[Path, Photo] = {}  # of those that were opened; a mosaic too has its digest
         self._sides: dict[Path, float] = {}
-        self.glimpsed_pixels = _GLIMPSED_PIXELS
+        self.glimpsed_pixels, self._glimpsed = _GLIMPSED_PIXELS, 0
 
     def subject(self, path: Path) -> Subject:
         """With its frame settled."""
@@ -119,7 +120,9 @@ class Observer:
         while sum(window.pixels[..., 0].size for window, _ in self._windows.values()) > MOST_PIXELS:
             self._windows.popitem(last=False)
         if (path, cell) not in self.glimpses:
-            wanted = self.glimpsed_pixels // (1 if len(self.glimpses) < _FULL_GLIMPSES else 10)
+            wanted = round(self.glimpsed_pixels * max(1, valid.size / _USUAL_WINDOW))
+            wanted //= 1 if self._glimpsed < _PLENTY else 10
+            self._glimpsed += wanted
             spots, inside = _marked_spots(self.canvas(path), cell, valid, wanted)
             self.glimpses[path, cell] = Glimpse(
                 spots, features.at(inside), features.embeddings, features.clarity

@@ -1,4 +1,4 @@
-"""The points of `predict --points`: those that are truly random, and the samples that they make."""
+"""The points of `predict --points`: those that can stand for a random sample."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,8 +9,6 @@ import numpy as np
 
 from quadrat.cover.data.classes import IGNORE, read_mapping, translation
 from quadrat.cover.data.points import read_points, spots_of
-from quadrat.cover.inference.finding import Patch
-from quadrat.cover.points.correction import Sample
 from quadrat.cover.points.point import MARKED_ONE_IN, Point, mark_of
 from quadrat.cover.record import ModelRecord
 from quadrat.errors import QuadratError
@@ -78,14 +76,3 @@ def _chosen_by_a_model(points: Sequence[Point]) -> list[Point]:
     found, among = (len(np.unique(spots_of(some), axis=0)) for some in (marked, unstated))
     is_telling = found > 0 and bdtrc(found - 1, among, 1 / MARKED_ONE_IN) < _BY_CHANCE
     return [point for point in points if point.placement == "model"] + (marked if is_telling else [])
-
-
-def sample_of(patch: Patch, points: Sequence[Point], names: Sequence[str], by_area: bool = False) -> Sample:
-    """`points` are those of the patch's picture."""
-    areas = np.array(patch.areas)
-    return Sample(
-        shares=areas / areas.sum(),
-        mapped=np.array(list(patch.points.values()), np.int64),
-        labels=np.array([names.index(points[number].label) for number in patch.points], np.int64),
-        weight=float(areas.sum()) if by_area else 1.0,
-    )

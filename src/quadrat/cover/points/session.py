@@ -108,17 +108,16 @@ class LabellingSession:
 
     def draw(self, photo: PathLike, box: Window | None = None) -> Sketch:
         """Refit if the points have changed, and map a picture, or a box (left, top, right, bottom) in it."""
-        self._learner.fit()
-        legend = self.legend
+        legend, mapped_classes = self.legend, self._learner.mapped_classes
         with self._about(photo) as path:
             canvas, seen = self._observer.canvas(path), self._seen_box(path, box)
             box = box or (0, 0, *canvas.job.scene.size)
             classes = np.full((seen[3] - seen[1], seen[2] - seen[0]), IGNORE, np.uint8)
-            if not self._learner.can_map:
+            if not mapped_classes:
                 return Sketch(box, classes, np.zeros_like(classes), legend)
             windows = list(self._observer.windows(path, canvas.cells(seen)))
         each = ((cell, self._learner.logits(features)) for cell, features, _ in windows)
-        logits = canvas.blended(seen, each, len(legend.classes))
+        logits = canvas.blended(seen, each, mapped_classes)
         masks = ((cell, valid[None].astype(np.float32)) for cell, _, valid in windows)
         has_data = canvas.blended(seen, masks, 1)[0] > 0.5
         np.copyto(classes, votes_of(logits)[0], where=has_data)

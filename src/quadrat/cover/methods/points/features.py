@@ -123,7 +123,8 @@ def tokens_request(recipe: PointsRecipe, backbone: BackboneSpec, precision: Prec
 def features_of(pipeline: Pipeline, windows: Iterable[Tiles]) -> Iterator[Features]:
     """`pipeline` serves `tokens_request`, or `NetworkFeatures`."""
     backbone, remaining = pipeline.passes[0].graph.backbone, iter(windows)
-    for part, cached in ((islice(remaining, _MOST_CACHED), True), (remaining, False)):
+    worth_caching = _MOST_CACHED if backbone else 0  # the other networks are quicker than the disk
+    for part, cached in ((islice(remaining, worth_caching), True), (remaining, False)):
         sent, kept = tee(part)
         for result in pipeline.run_tiles(sent, cached):
             yield _features(next(kept)[0], result, backbone.architecture.width if backbone else 0)
