@@ -64,6 +64,13 @@ def test_unfamiliar_photos_get_no_number_and_stay_out_of_means(run, model, model
     assert run("predict", tmp_path, "-m", model_folder).status == 1
 
 
+def test_a_cut_out_photo_is_not_weighed_by_what_lies_beneath(model, sward):
+    cut_out = sward.convert("RGBA")
+    whole = model.predict(cut_out)
+    cut_out.putalpha(Image.linear_gradient("L").resize(sward.size).point(lambda level: 255 * (level > 60)))
+    assert whole["status"][0] == "ok" and "transparent" in model.predict(cut_out)["status"][0]
+
+
 def test_a_mass_beyond_the_training_range_is_flagged(model, rows):
     assert model.data.total_range == pytest.approx(rows["total_g"].agg(["min", "max"]) / 0.018)
     narrow = model.data.model_copy(update={"total_range": [2000.0, 3000.0]})
@@ -168,12 +175,13 @@ def test_cuts_with_heights_also_correct_photos_without(with_heights, local):
     assert after < 0.6 * before
 
 
-def test_cuts_of_one_day_narrow_no_interval_and_odd_weights_are_questioned(model, local, capsys):
+def test_cuts_of_one_day_narrow_no_interval_and_odd_weights_are_questioned(model, local):
     exact = local.assign(date="2025-03-01", total_g=model.predict(local)["total_g"].to_numpy())
     farm = quadrat.adapt(exact, model)
     assert farm.corrections.intervals.shared == model.corrections.intervals.shared
     assert "optimistic" in farm.score_sheet.headline
-    assert "Check" not in capsys.readouterr().err
-    quadrat.adapt(exact.assign(total_g=exact["total_g"] * ([20] + [4] * 17)), model)
-    warnings = capsys.readouterr().err
-    assert "dry weights" in warnings and warnings.count("out of line") == 1
+    for factors, message in [(4, "dry weights"), ([10] + [1] * 17, r"row 2\) is far out of line")]:
+        odd = exact.assign(total_g=exact["total_g"] * factors)
+        with pytest.raises(QuadratError, match=f"{message}.*--column total_dry_g=total_g"):
+            quadrat.adapt(odd, model)
+    assert quadrat.adapt(odd, model, columns={"total_dry_g": "total_g"}).record.calibration

@@ -21,11 +21,12 @@ from quadrat.messages import progress
 from quadrat.run.framing import FramedEntry, Framing, Kind
 from quadrat.run.framing.sizes import Frame
 from quadrat.run.pipeline import Measured, Pipeline
-from quadrat.run.rows import OK, ROUGH
+from quadrat.run.rows import OK, ROUGH, UNFAMILIAR
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, PatchTokens, PooledTaps
 
+_MOST_TRANSPARENT = 0.02
 _BATCH = 256  # photos whose features meet the heads in one product
 
 
@@ -107,7 +108,10 @@ class Estimator:
                 rows.append(row)
                 outputs.append([mean_of_runs(output, runs) for output in result.outputs])
                 observed.embeddings[row] = embedding_of(outputs[-1][-1])
-                status = self.corrections.familiar.doubt(observed.embeddings[row, :1], result.clarity)
+                status = _transparency_doubt(photo)
+                status = status or self.corrections.familiar.doubt(
+                    observed.embeddings[row, :1], result.clarity
+                )
                 if not status and framing.kind == Kind.UNKNOWN:
                     status = f"{ROUGH}: the scale is unknown, as {framing.doubt}"
             observed.photos.append(photo)
@@ -131,6 +135,14 @@ class Estimator:
 def mean_of_runs(output: Array, runs: int) -> Array:
     """Ground that is larger than the model's frame takes several runs of the network."""
     return output.reshape(runs, -1, *output.shape[1:]).mean(0)
+
+
+def _transparency_doubt(photo: Photo) -> str | None:
+    """The networks see whatever colour lies beneath a cut-out part."""
+    opacity = photo.opacity()
+    if opacity and np.mean(np.asarray(opacity) == 0) > _MOST_TRANSPARENT:
+        return f"{UNFAMILIAR}: part of the photo is transparent"
+    return None
 
 
 def _batches(results: Iterable[Measured]) -> Iterator[list[Measured]]:

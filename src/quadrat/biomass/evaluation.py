@@ -52,7 +52,7 @@ def evaluate(truth: TableSource, source: BiomassModel | TableSource, options: Ev
         truths[:, -1] = np.nan  # the parts that were weighed are not all that was predicted
 
     columns = ~np.isnan(estimates + truths).all(axis=0)
-    rows = ~np.isnan(estimates[:, columns]).any(axis=1)
+    rows = np.isnan(estimates[:, columns]).sum(axis=1) == 0
     if not columns.any() or not rows.any():
         raise QuadratError(f"{predictions.table.name} predicts none of the weights in {cuts.table.name}.")
     unscored = unscored_photos(list(measured.index), rows.tolist())

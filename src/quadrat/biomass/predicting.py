@@ -158,7 +158,7 @@ def _frame_column(run: Run, totals: np.ndarray) -> pd.DataFrame:
     """The frame that each row's grams are for, unless the user's own table says it."""
     if not run.frame or any(table.all(FRAME) and not table.is_results for table in _tables(run.entries)):
         return pd.DataFrame()
-    sizes = np.where(np.isnan(totals), None, f"{run.frame[0]:g}x{run.frame[1]:g}")
+    sizes = [None if np.isnan(total) else f"{run.frame[0]:g}x{run.frame[1]:g}" for total in totals]
     return pd.DataFrame({"frame_cm": pd.Series(sizes, dtype="str")})
 
 

@@ -4,21 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from quadrat.biomass.corrections.intervals import Intervals
 from quadrat.biomass.corrections.local import LocalCuts
 from quadrat.biomass.corrections.meters import log_heights
 from quadrat.biomass.data.cuts import Cuts, possible_heights, read_cuts
-from quadrat.biomass.data.masses import read_masses
+from quadrat.biomass.data.masses import MassTable, read_masses
 from quadrat.biomass.data.readings import HEIGHT_ROLE, find_height, height_name, read_heights
 from quadrat.biomass.data.targets import Masses
 from quadrat.biomass.data.units import frame_label
 from quadrat.biomass.estimator import Observations
+from quadrat.biomass.methods.arrays import Array
 from quadrat.biomass.model import BiomassModel
 from quadrat.biomass.predicting import read_readings
 from quadrat.biomass.record import Calibration, CutData, ModelRecord
 from quadrat.biomass.validation import OutOfFold
 from quadrat.errors import QuadratError
 from quadrat.io.card import DIGEST_LENGTH
+from quadrat.io.roles import column_option
 from quadrat.io.table import TableSource
 from quadrat.learn.folds import FEWEST_GROUPS, FoldOptions, plan_folds, usable_groups
 from quadrat.messages import count, log
@@ -28,14 +29,14 @@ from quadrat.task.options import AdaptOptions
 
 FEWEST_CUTS = 5
 _FEWEST_HEIGHTS = 5
-_ODD_RATIO = 3.0  # of a cut to its estimate, or the reverse
+_ODD_FARM, _ODD_CUT = 3.0, 6.0  # times the estimates, or that far below them: for all cuts, and for one more
 
 
 def adapt(data: TableSource, model: BiomassModel, options: AdaptOptions) -> BiomassModel:
     model = model.with_settings(options.settings)
     record, estimator = model.record, model.estimator
     corrections, factor = estimator.corrections, record.units.to_reported
-    cuts = _read(data, model, options)
+    given, cuts = _read(data, model, options)
     frame = cuts.units.frame_cm if record.units.frame_cm else None
     observed = estimator.observe(cuts.entries, frame, "Reading photos")
     _check_photos(cuts, observed)
@@ -46,7 +47,8 @@ def adapt(data: TableSource, model: BiomassModel, options: AdaptOptions) -> Biom
     )
     before = estimator.correct(observed, read_readings(cuts.entries, record))
     measured = _in_models_grams(cuts, record)
-    _question(cuts, measured[:, -1], before.masses[:, -1], corrections.intervals)
+    offset = corrections.intervals.offset[-1]  # so that light cuts make no wild ratios
+    _question(given, cuts.names, (measured[:, -1] + offset) / (before.masses[:, -1] + offset))
     local = LocalCuts(
         embeddings=corrections.space.standardised(observed.embeddings).astype(np.float16),
         heights=log_heights(heights),
@@ -98,7 +100,7 @@ def adapt(data: TableSource, model: BiomassModel, options: AdaptOptions) -> Biom
     )
 
 
-def _read(data: TableSource, model: BiomassModel, options: AdaptOptions) -> Cuts:
+def _read(data: TableSource, model: BiomassModel, options: AdaptOptions) -> tuple[MassTable, Cuts]:
     given = read_masses(data, given_frame(options.frame), usual=model.usual_frame)
     if not given.frame and model.usual_frame:
         log.info(
@@ -114,7 +116,7 @@ def _read(data: TableSource, model: BiomassModel, options: AdaptOptions) -> Cuts
                 f"The model is already calibrated on {name}. "
                 "Give only new cuts, or start from the first model."
             )
-    return cuts
+    return given, cuts
 
 
 def _digests(cuts: Cuts) -> list[str]:
@@ -159,19 +161,31 @@ def _in_models_grams(cuts: Cuts, record: ModelRecord) -> Masses:
     return masses * cuts.units.factors[unit] / factors[unit]
 
 
-def _question(cuts: Cuts, measured: Masses, estimated: Masses, intervals: Intervals) -> None:
-    """Point out totals that look like a slip. A farm may really differ so, and they are learned from."""
-    ratios = (measured + intervals.offset[-1]) / (estimated + intervals.offset[-1])
+def _question(given: MassTable, names: list[str], ratios: Array) -> None:
+    """Stop for cuts that are more likely a slip than a farm's own way, unless the user vouches for them."""
+    if any(mass.is_settled for mass in given.columns):
+        return
     usual = np.nanmedian(ratios)
-    if not 1 / _ODD_RATIO < usual < _ODD_RATIO:
-        log.warning(
-            "These cuts weigh about %.2g times the estimates. Check that they are dry weights, "
-            "and check their unit and the frame's size.",
-            usual,
+    problems = [
+        f"The cut of {name} (row {given.photos[name]}) is far out of line with the others. Check its weight."
+        for name, ratio in zip(names, ratios / usual, strict=True)
+        if ratio > _ODD_CUT or ratio < 1 / _ODD_CUT
+    ]
+    if not 1 / _ODD_FARM < usual < _ODD_FARM:
+        problems.append(
+            f"These cuts weigh about {usual:.2g} times the estimates. Check that they are dry weights "
+            "of the whole cut, and check their unit and the frame's size."
         )
-    for name, ratio in zip(cuts.names, ratios / usual, strict=True):
-        if ratio > _ODD_RATIO or ratio < 1 / _ODD_RATIO:
-            log.warning("The cut of %s is far out of line with the others. Check its weight.", name)
+    if not problems:
+        return
+    mass = given.columns[-1]
+    if mass.column.key not in given.table.headers:  # the long form, which has no column to vouch for
+        log.warning(" ".join(problems))
+        return
+    option = column_option(
+        mass.offer(f"{mass.name}_{'fresh' if mass.header.is_fresh else 'dry'}"), mass.column.header
+    )
+    raise QuadratError(f"{given.table.name}: {' '.join(problems)} If all is right, add {option}")
 
 
 def _with_local_cuts(data: CutData, cuts: Cuts, totals: Masses) -> CutData:

@@ -64,7 +64,7 @@ class MeterModel:
         return self.strengths > 0
 
     def applies(self, readings: Array) -> Mask:
-        return ~np.isnan(readings[:, self.uses]).any(axis=1)
+        return np.isnan(readings[:, self.uses]).sum(axis=1) == 0
 
     def known(self, meter: int) -> Array:
         """The training cuts' readings: NDVI, or the logarithms of heights."""
@@ -143,7 +143,7 @@ def _kernel_ridge(kernel: Array, values: Array, groups: Labels, alpha: float) ->
     intercept = np.full(values.shape[1], np.nan)
     for known, columns in alike_columns(values):
         if known.sum() > 2:
-            part, among_known = np.ix_(known, columns), kernel[np.ix_(known, known)]
+            part, among_known = (np.flatnonzero(known)[:, None], columns), kernel[known][:, known]
             dual[part], residuals = solve(among_known, values[part], usable_groups(groups[known]), alpha)
             intercept[columns] = np.mean(values[part] - among_known @ dual[part], axis=0)
             left_out[part] = values[part] - residuals

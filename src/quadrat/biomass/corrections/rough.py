@@ -81,9 +81,11 @@ def fit_rough_head(
             rows = scored[cut_of]
             totals[rows] = average_in_grams([("sqrt", fit(~rows))], features[rows])[:, -1]
     at_right_scale = held_out[0, cut_of[is_zoomed], -1]
-    error = np.linalg.norm(totals[is_zoomed] - at_right_scale) / max(np.linalg.norm(at_right_scale), 1e-9)
+    error = np.linalg.norm(totals[is_zoomed] - at_right_scale) / (np.linalg.norm(at_right_scale) + 1e-9)
     head = fit(np.ones(len(cut_of), bool))
-    return RoughHead(head.slope.astype(np.float32), head.intercept, np.array(max(error, _LEAST_SCALE_ERROR)))
+    return RoughHead(
+        head.slope.astype(np.float32), head.intercept, np.array(max(float(error), _LEAST_SCALE_ERROR))
+    )
 
 
 def _views(cuts: Cuts, recipe: RidgeRecipe) -> Iterator[tuple[int, float]]:

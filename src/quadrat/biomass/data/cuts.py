@@ -134,7 +134,7 @@ def with_framing(entries: Sequence[Entry], options: Options, frame: Frame | None
 def possible_heights(entries: Sequence[Entry], heights: Array) -> Array:
     """To learn from. People write 0 or 999 for a height that they did not take."""
     is_impossible = (heights == 0) | (heights > _TALLEST_CM)
-    for place in np.flatnonzero(is_impossible):
+    for place in np.flatnonzero(is_impossible).tolist():
         log.warning("The height of %g cm for %s is not learned from.", heights[place], entries[place].name)
     return np.where(is_impossible, np.nan, heights)
 

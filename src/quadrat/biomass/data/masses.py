@@ -33,6 +33,7 @@ class MassTable:
     photos: "pd.Series[int]"  # each photo's first row
     cells: pd.DataFrame  # photo, name, unit, value, fresh, row, column
     frame: Frame | None
+    columns: Sequence[MassColumn]  # that the cells came from
 
     @property
     def units(self) -> Units:
@@ -145,7 +146,7 @@ def _mass_table(
     if not frame and {COMPETITION_NAMES[TOTAL], COMPETITION_NAMES["gdm"]} <= headers:
         frame = CSIRO_FRAME
     first_rows = photos[photos != ""].drop_duplicates()
-    return MassTable(table, pd.Series(first_rows.index, index=first_rows.to_numpy()), cells, frame)
+    return MassTable(table, pd.Series(first_rows.index, index=first_rows.to_numpy()), cells, frame, columns)
 
 
 def _cells(table: Table, mass: MassColumn, photos: "pd.Series[str]") -> pd.DataFrame:

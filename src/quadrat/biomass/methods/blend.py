@@ -32,6 +32,7 @@ def blend(models: Sequence[BiomassModel], weights: BlendWeights) -> BiomassModel
         targets = Targets.of([TOTAL])
     is_fitted = isinstance(weights, str) and weights == "fit"
     tables = _aligned_out_of_fold(models, targets, same_folds=is_fitted)
+    held_out: OutOfFold | None
     if is_fitted:
         shares, held_out = _fitted(tables, targets)
     else:

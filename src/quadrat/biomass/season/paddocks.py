@@ -80,7 +80,7 @@ def _photos(results: Table, needs_areas: bool) -> pd.DataFrame:
             "digest": [label.rpartition(" ")[2] for label in models],
             "paddock": [visit.group for visit in visits],
             "when": [visit.when for visit in visits],
-            "day": pd.to_datetime([visit.day for visit in visits]),
+            "day": pd.to_datetime(pd.Series([visit.day for visit in visits], results.rows)),
             "area_ha": read_areas(results, needs_areas),
             "grazing": pd.Series(read_grazing(results), results.rows, object),
             **{

@@ -75,7 +75,7 @@ def _polygons_around(positions: Sequence[tuple[float, float] | None], polygons: 
 
     shapes = polygons.shapes.to_crs("EPSG:4326").to_numpy()
     tree = shapely.STRtree(shapes)
-    found = [
+    found: list[Sequence[int]] = [
         tree.query(shapely.Point(position[::-1]), "intersects") if position else [] for position in positions
     ]
     return [min(numbers, key=lambda number: shapes[number].area, default=None) for numbers in found]
