@@ -132,6 +132,8 @@ UTC_MORNING = ["2025-04-30T22:30:00Z", "2025-05-01T00:00:00Z", "2025-05-31T23:10
         ({"photo": filed("2025-05-01", "2025_05_01", "1 June 2025", "walk 20250601")}, [None] * 4),
         ({"photo": filed(*["backup 2025-08-20"] * 4)}, [MAY, MAY, JUNE, JUNE]),
         ({"SubmissionDate": "2025-06-09T01:00:00Z"}, [MAY, MAY, JUNE, JUNE]),
+        ({"date": ["2025-05-01", "", "", ""]}, [None, MAY, JUNE, JUNE]),
+        ({"date": ["2025-05-01", "", "2025-06-01", ""]}, [datetime(2001, 1, 1)] * 4),
         ({"paddock": list("AABB")}, [MAY, None, None, JUNE]),
     ],
 )
@@ -155,11 +157,18 @@ def test_folders_whose_dates_could_be_two_days_are_refused():
         ({"OBJECTID": [5, 6], "use": "grass", "NOM": ["North", "South"]}, ["North", "South"]),
         ({"farm": ["X", "Y"], "paddock": 1}, ["X/1", "Y/1"]),
         ({"id": [None, None], "area": [1.5, 2.5]}, ["1", "2"]),
-        ({"Name": ["North", None]}, ["North", "polygon 2"]),
+        ({"Name": ["North", None, "Untitled Polygon"]}, ["North", "polygon 2", "polygon 3"]),
+        ({"Name": ["Grazing", "Grazing"]}, ["1", "2"]),
+        ({"fid": [1, 2], "paddock": "North"}, ["North", "North"]),
     ],
 )
 def test_polygons_are_named_by_what_tells_them_apart(fields, names):
     assert polygon_names(pd.DataFrame(fields)) == names
+
+
+def test_polygons_of_one_name_and_two_growers_stop_the_run():
+    with pytest.raises(QuadratError, match="--column farm=Grower"):
+        polygon_names(pd.DataFrame({"Grower": ["X", "Y"], "paddock": 1}))
 
 
 def test_a_copy_counts_once_in_each_mean():

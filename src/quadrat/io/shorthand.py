@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from quadrat.errors import QuadratError
 from quadrat.io.cells import Cell, as_text, looks_like_number
 from quadrat.io.column_roles import ColumnRoles
 from quadrat.io.columns import Column
 from quadrat.io.headers import Body
+from quadrat.io.roles import Role
 from quadrat.io.shared_roles import AREA, FARM, PADDOCK, PHOTO, PLACES, is_photo_file
 
 _DITTO = frozenset({'"', "''", "”", "“", "〃", "ditto", "same", "as above", "same as above"})
@@ -21,49 +22,48 @@ _STATISTIC = re.compile(
 
 def written_out(body: Body, roles: ColumnRoles, names_a_photo: Callable[[str], bool]) -> Body:
     """Without its footers, and with every value that was typed once for several rows filled in."""
-    photo_key = next((column.key for column in roles.settled(PHOTO)), None)
-    labels = {
-        column.key: role for role in roles.known_roles if role.fills_down for column in roles.settled(role)
-    }
-    others = [key for key in roles.columns if key != photo_key and key not in labels]
-    typed = dict(roles.columns)
-
-    dropped: set[int] = set()
-    if photo_key:
-        photos = typed[photo_key]
-        found = _footers(photos, [typed[key] for key in labels], [typed[key] for key in others])
-        dropped = {place for place in found if not names_a_photo(as_text(photos.cells[place]))}
-    kept = [place for place in range(len(body.rows)) if place not in dropped]
-    if not kept:
-        raise QuadratError(f"{roles.name} names no photos.")
-    if dropped:
-        typed = {
-            key: replace(column, cells=tuple(column.cells[place] for place in kept))
-            for key, column in typed.items()
-        }
-
+    body = _without_footers(body, roles, names_a_photo)
+    if roles.is_results:  # whose blanks were left blank on the way in
+        return body
+    photos, labels, others = _by_kind(body, roles)
     full: dict[str, Column] = {}
-    if photo_key and _has_rows_per_photo(typed[photo_key], [typed[key] for key in others]):
-        full[photo_key] = filled_down(typed[photo_key])
+    if photos and _has_rows_per_photo(photos, others):
+        full[photos.key] = filled_down(photos)
     around: list[Column] = []  # the farm and the paddock, which come first among the roles
-    for key, role in labels.items():
-        if roles.is_results:  # whose blanks were left blank on the way in
-            break
-        full[key] = filled_down(typed[key], around if role in (*PLACES, AREA) else [])
+    for column, role in labels.items():
+        full[column.key] = filled_down(column, around if role in (*PLACES, AREA) else [])
         if role in (FARM, PADDOCK):
-            around.append(full[key])
+            around.append(full[column.key])
 
-    rows = [body.rows[place] for place in kept]
-    filled = {
-        key: [
-            row for row, old, new in zip(rows, typed[key].cells, column.cells, strict=True) if old is not new
-        ]
-        for key, column in full.items()
-    }
+    filled = {}
+    for column in body.columns:
+        pairs = zip(body.rows, column.cells, full.get(column.key, column).cells, strict=True)
+        if changed := [row for row, typed, meant in pairs if typed is not meant]:
+            filled[column.key] = changed
+    return replace(body, columns=[full.get(column.key, column) for column in body.columns], filled=filled)
+
+
+def _by_kind(body: Body, roles: ColumnRoles) -> tuple[Column | None, dict[Column, Role], list[Column]]:
+    """The column of photos; those that may be typed once, with their roles; and the others."""
+    columns = {column.key: column for column in body.columns}
+    photos = next((columns.pop(column.key) for column in roles.settled(PHOTO)), None)
+    filling = [role for role in roles.known_roles if role.fills_down]
+    labels = {columns.pop(column.key): role for role in filling for column in roles.settled(role)}
+    return photos, labels, list(columns.values())
+
+
+def _without_footers(body: Body, roles: ColumnRoles, names_a_photo: Callable[[str], bool]) -> Body:
+    photos, labels, others = _by_kind(body, roles)
+    if not photos:
+        return body
+    found = _footers(photos, list(labels), others)
+    dropped = {place for place in found if not names_a_photo(as_text(photos.cells[place]))}
+    keeps = [place not in dropped for place in range(len(body.rows))]
+    if not any(keeps):
+        raise QuadratError(f"{roles.name} names no photos.")
     return Body(
-        rows,
-        list((typed | full).values()),
-        filled={key: changed for key, changed in filled.items() if changed},
+        rows=list(compress(body.rows, keeps)),
+        columns=[replace(column, cells=tuple(compress(column.cells, keeps))) for column in body.columns],
         footers=[body.rows[place] for place in sorted(dropped)],
     )
 

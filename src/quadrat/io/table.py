@@ -199,10 +199,8 @@ def read_table(
     body = written_out(body, table, table.names_a_photo)
     table = Table(name, folder, body, table.known_roles, header.sheet.usual_mark)
     table.announce()
-    if body.filled:
-        table.say(
-            f"blanks in {some([repr(table.headers[key]) for key in body.filled])} repeat the row above."
-        )
+    if filled := [f"'{table.headers[key]}'" for key in body.filled]:
+        table.say(f"blanks in {some(filled)} repeat the row above.")
     if body.footers:
         table.say(f"{count(len(body.footers), 'row')} of totals or notes left out ({some(body.footers)}).")
     return table

@@ -14,7 +14,7 @@ from quadrat.io.table import Table
 from quadrat.messages import count
 from quadrat.run.folder_names import Filing
 from quadrat.run.sources import Entry
-from quadrat.run.visits import Visit, column_of
+from quadrat.run.visits import Visit, column_of, read_days
 
 _LONGEST_VISIT = 3  # days. A dated folder whose photos span more is named after its export or its backup.
 
@@ -44,14 +44,37 @@ def days_of(
     exports = {key for key, days in in_folder.items() if days and max(days) - min(days) > _LONGEST_VISIT}
 
     found: list[date | None] = []
-    stamps = column_of(entries, is_stamp)
-    for entry, visit, filing, shot, stamp in zip(entries, typed, filings, taken, stamps, strict=True):
+    is_weak = column_of(entries, is_stamp)
+    for place in wrongly_filled(entries, photos):
+        is_weak[place] = True
+    for entry, visit, filing, shot, weak in zip(entries, typed, filings, taken, is_weak, strict=True):
         filed = None if filing.day in exports else filing.day
-        day = (filed or shot or visit.day) if stamp else (visit.day or filed or shot)
+        day = (filed or shot or visit.day) if weak else (visit.day or filed or shot)
         if not day and filing.problem and len({one.problem for one in filings}) > 1:
             raise QuadratError(f"The folder of {entry.name}: {filing.problem}.")
         found.append(day)
     return found
+
+
+def wrongly_filled(entries: Sequence[Entry], photos: Sequence[Photo | None]) -> list[int]:
+    """The entries whose blank date was taken from the row above, though their photo is of another time."""
+    filled = column_of(entries, _filled_dates)
+    if not any(filled) or not any(photo and photo.taken for photo in photos):
+        return []
+    wrong, reference = [], None
+    days = column_of(entries, read_days)
+    for place, (photo, day) in enumerate(zip(photos, days, strict=True)):
+        shot = photo.taken.date() if photo and photo.taken else None
+        if not filled[place]:
+            reference = shot or day  # one camera's clock, however wrong, is the best to compare with
+        elif shot and reference and abs((shot - reference).days) > _LONGEST_VISIT:
+            wrong.append(place)
+    return wrong
+
+
+def _filled_dates(table: Table) -> list[bool]:
+    rows = {row for column in table.settled(DATE) for row in table.filled.get(column.key, ())}
+    return [row in rows for row in table.rows]
 
 
 def date_the_undated(facts: pd.DataFrame) -> None:
@@ -69,6 +92,4 @@ def date_the_undated(facts: pd.DataFrame) -> None:
     if joined := facts["photo"][undated & facts["day"].notna()].nunique():
         say(f"{count(joined, 'undated photo')}: taken to be of the same day as the others beside them.")
     if left := facts["photo"][facts["day"].isna()].nunique():
-        say(
-            f"{count(left, 'undated photo')}: kept apart from the dated visits. Give a date column."
-        )
+        say(f"{count(left, 'undated photo')}: kept apart from the dated visits. Give a date column.")

@@ -32,7 +32,7 @@ _NOT_PLACES |= {
     "user",
     "username",
 }
-_NOT_PLACES |= {"submitter", "collector", "assessor", "enumerator", "deviceid", "version"}
+_NOT_PLACES |= {"description", "submitter", "collector", "assessor", "enumerator", "deviceid", "version"}
 _NOT_PLACES |= {"height", "ndvi", "score", "count", "altitude", "accuracy", "points", "tiles", "priors"}
 _NO_NAME = re.compile(r"(?i)[-+]?\d*[.,]\d+(e-?\d+)?|true|false|yes|no|\d\d?:\d\d.*|(\S+\s+){4}.*")
 
@@ -53,6 +53,20 @@ def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None
         if by == "group":
             _check_sites(table, listed)
     _check_folders(facts, by)
+
+
+def check_polygons(layer: Table, names: Sequence[str]) -> None:
+    """Polygons of one name are one paddock, unless a field of words says otherwise."""
+    for column in filter(is_worded, _possible_places(layer, "group")):
+        mixed = layer.text[column.key].groupby(list(names)).nunique() > 1
+        if mixed.any():
+            layer.doubt(column, f"it may divide '{mixed.idxmax()}' into several places", ["farm"])
+
+
+def is_worded(column: Column) -> bool:
+    """Whether it holds names that people gave, and not numbers, dates or a database's ids."""
+    is_machine_made = column.mostly(lambda cell: re.search(r"[0-9a-fA-F-]{20}", str(cell)))
+    return not (column.holds_numbers or column.holds_dates or is_machine_made)
 
 
 def _possible_places(table: Table, by: str) -> list[Column]:

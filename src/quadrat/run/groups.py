@@ -11,26 +11,17 @@ import pandas as pd
 
 from quadrat.io.photo import Photo
 from quadrat.io.roles import Role, current_options
-from quadrat.io.shared_roles import (
-    BLOCK,
-    FARM,
-    MONTH,
-    PADDOCK,
-    PHOTO,
-    PLOT,
-    SUBPLOT,
-    VISIT,
-    YEAR,
-)
+from quadrat.io.shared_roles import BLOCK, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, VISIT, YEAR
 from quadrat.io.table import Table, read_table
 from quadrat.run.days import date_the_undated, days_of
 from quadrat.run.folder_names import read_filings
-from quadrat.run.group_checks import check_groups
+from quadrat.run.group_checks import check_groups, check_polygons, is_worded
 from quadrat.run.sources import Entry
 from quadrat.run.visits import Visit, column_of, read_visits
 
 ALL_PHOTOS, NO_PADDOCK = "all photos", "no paddock"
 _POLYGON_NAME = Role("name", ("name", "title", "label"))
+_UNTITLED = re.compile(r"(?i)(untitled|unnamed|new)( \w+)?|polygon")  # as drawing programs leave them
 
 Unit = Literal["group", "plot_name"]
 
@@ -98,9 +89,8 @@ def one_spelling(labels: Iterable[str | None]) -> list[str]:
     spellings: dict[str, str] = {}
 
     def folded(label: str) -> str:
-        text = re.sub(r"[\s_]+|(?<=\w)-(?=\w)", " ", unicodedata.normalize("NFKC", label).casefold()).strip(
-            " ."
-        )
+        text = unicodedata.normalize("NFKC", label).casefold().strip(" .")
+        text = re.sub(r"[\s_]+|(?<=\w)-(?=\w)", " ", text)
         text = re.sub(r"(?<=\D) | (?=\D)", "", text)  # 1 12 is not 11 2
         return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
 
@@ -132,9 +122,8 @@ def _give_folders_a_role(facts: pd.DataFrame) -> None:
 
 def _says_the_same(facts: pd.DataFrame, name: str) -> bool:
     """Whether the folders only repeat a column, as where each plot has its folder."""
-    return (
-        len(facts[["folder", name]].drop_duplicates()) == facts["folder"].nunique() == facts[name].nunique()
-    )
+    pairs = len(facts[["folder", name]].drop_duplicates())
+    return pairs == facts["folder"].nunique() == facts[name].nunique()
 
 
 def _name_places(facts: pd.DataFrame) -> None:
@@ -157,38 +146,38 @@ def _part_visits_of_one_day(facts: pd.DataFrame) -> None:
     dated = facts[facts["day"].notna() & (facts["period"] != "")]
     if (dated.groupby(["group", "day"])["period"].nunique() > 1).any():
         facts["group"] = _join(facts, "group", "period")
-        facts["plot_name"] = pd.Series(_join(facts, "plot_name", "period")).where(
-            facts["plot_name"] != "", ""
-        )
+        has_plot = facts["plot_name"] != ""
+        facts["plot_name"] = pd.Series(_join(facts, "plot_name", "period")).where(has_plot, "")
 
 
 def polygon_names(attributes: pd.DataFrame) -> list[str]:
     """A name for each polygon of a layer. Polygons share one only if they are parts of one paddock."""
-    numbers = [str(number) for number in range(1, len(attributes) + 1)]
-    fields = attributes.assign(polygon_number=numbers)  # so that no row is empty
-    layer = read_table(
-        fields, needs=(), roles=(FARM, PADDOCK, BLOCK, PLOT, _POLYGON_NAME), name="the polygons"
-    )
-    if layer.get(PADDOCK):
-        names = labels_of(layer, [PADDOCK])
-    elif layer.get(PLOT):
-        names = labels_of(layer, [BLOCK, PLOT])
-    else:
-        # An id or a land use that several polygons share does not make them one paddock.
-        unique = [key for key, column in layer.columns.items() if len(column.values) == len(numbers)]
-        worded = [
-            key for key in unique if not layer.columns[key].holds_numbers and not _is_machine_id(layer, key)
-        ]
-        numbered = [
-            key for key in unique if layer.text[key].str.isdigit().all() and not layer.columns[key].unit
-        ]
-        named = layer.get(_POLYGON_NAME)
-        names = list(layer.text[named.key if named else (worded or numbered)[0]])
-    names = [name or f"polygon {number}" for name, number in zip(one_spelling(names), numbers, strict=True)]
+    numbers = range(1, len(attributes) + 1)
+    fields = attributes.assign(polygon_number=numbers)  # the last resort
+    roles = (FARM, PADDOCK, BLOCK, PLOT, _POLYGON_NAME)
+    layer = read_table(fields, needs=(), roles=roles, name="the polygons")
+    names = [
+        name if name and not _UNTITLED.fullmatch(name) else f"polygon {number}"
+        for name, number in zip(one_spelling(_polygon_labels(layer)), numbers, strict=True)
+    ]
     farms = one_spelling(labels_of(layer, [FARM]))
-    return list(map(_joined, farms, names)) if len(set(farms)) > 1 else names
+    if len(set(farms)) > 1:
+        names = list(map(_joined, farms, names))
+    check_polygons(layer, names)
+    return names
 
 
-def _is_machine_id(layer: Table, key: str) -> bool:
-    column = layer.columns[key]
-    return column.holds_dates or column.mostly(lambda cell: re.search(r"[0-9a-fA-F-]{20}", str(cell)))
+def _polygon_labels(layer: Table) -> list[str]:
+    if layer.get(PADDOCK):
+        return labels_of(layer, [PADDOCK])
+    if layer.get(PLOT):
+        return labels_of(layer, [BLOCK, PLOT])
+    if (name := layer.get(_POLYGON_NAME)) and (len(name.values) > 1 or layer.is_chosen(name)):
+        return labels_of(layer, [_POLYGON_NAME])
+    # An id or a land use that several polygons share does not make them one paddock.
+    distinct = [column for column in layer.columns.values() if len(column.values) == len(layer.rows)]
+    worded = [column for column in distinct if is_worded(column)]
+    numbered = [
+        column for column in distinct if not column.unit and layer.text[column.key].str.isdigit().all()
+    ]
+    return list(layer.text[(worded or numbered)[0].key])

@@ -10,7 +10,9 @@ import pandas as pd
 from quadrat.io.cells import Cell, as_text
 from quadrat.io.columns import column_key
 from quadrat.io.photo import Photo
+from quadrat.io.shared_roles import DATE
 from quadrat.run.copies import copied_from
+from quadrat.run.days import wrongly_filled
 from quadrat.run.sources import Entry
 from quadrat.run.visits import typed_positions
 
@@ -41,6 +43,9 @@ def result_table(
         {"photo": [entry.name for entry in entries], "status": _statuses(entries, photos, statuses)}
     )
     given = _given_columns(entries)
+    for place in wrongly_filled(entries, photos):
+        if (table := entries[place].listing) and (column := table.get(DATE)):
+            given.loc[place, column.header] = None
     if all(entry.listing and entry.listing.is_results and "model" in entry.columns for entry in entries):
         given = given.drop(columns=["status", "model"], errors="ignore")  # they were true of the earlier run
     reserved = {"photo", "status", "model", *map(column_key, numbers.columns)}
