@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from quadrat.biomass.data import words
 from quadrat.biomass.data.targets import TOTAL
 from quadrat.biomass.data.units import Unit
 from quadrat.io.cells import as_text
@@ -23,62 +24,8 @@ _UNITS: dict[str, tuple[Unit, float]] = {
     "kg_m2": ("kg_ha", 10_000),
     "lb_ac": ("kg_ha", 1.12085),
 }
-_DRY = {"dry", "dm", "dw", "dwt", "odw", "dried", "oven", "drymatter", "kgdm", "gdw"}
-_FRESH = {"fresh", "wet", "fw", "fwt", "fm", "undried"}
-_MASS = {"weight", "weights", "wt", "wgt", "mass", "biomass", "yield", "herbage", "foo"}
-_FILLER = {"matter", "material", "per", "in", "of", "the", "net", "measured", "weighed", "actual"}
-_WHOLE = {TOTAL, "tot", "sum", "all", "whole", "bulk", "pasture", "cut", "sward", "cover", "forage", "feed"}
-_WHOLE |= {
-    "quadrat",
-    "frame",
-    "sample",
-    "harvest",
-    "harvested",
-    "standing",
-    "aboveground",
-    "agb",
-    "offer",
-    "on",
-}
-_SUBSAMPLE = {"subsample", "subsamp", "ss", "aliquot", "grab"}
-_CONTAINERS = {"bag", "bags", "tare", "tray", "tin", "container", "envelope"}
-_WITH_CONTAINER = {"gross", "incl", "including", "plus", "with", "and"}
-_WITHOUT_CONTAINER = {"net", "excl", "excluding", "minus", "less", "without"}
-# What was put on the paddock, and figures that come from no balance.
-_INPUTS = {
-    "rate",
-    "applied",
-    "sown",
-    "lime",
-    "urea",
-    "nitrogen",
-    "fertiliser",
-    "fertilizer",
-    "fert",
-    "n",
-    "p",
-    "k",
-}
-_FIGURES = {"plate", "meter", "rpm", "estimate", "estimated", "predicted", "visual", "target", "residual"}
-_FIGURES |= {"input", "low", "high", "sd", "se", "error", "growth", "demand"}
-# Names that are parts of a cut on sight. Any other has to be borne out by a total, or by the user.
-_PLANTS = {"green", "dead", "live", "brown", "senescent", "litter", "gdm", "leaf", "leaves", "stem", "other"}
-_PLANTS |= {
-    "grass",
-    "grasses",
-    "legume",
-    "weed",
-    "forb",
-    "herb",
-    "broadleaf",
-    "sedge",
-    "rush",
-    "moss",
-    "crop",
-}
-_PLANTS |= {"clover", "subclover", "medic", "lucerne", "alfalfa", "plantain", "chicory", "lotus", "vetch"}
-_PLANTS |= {"ryegrass", "fescue", "phalaris", "cocksfoot", "kikuyu", "timothy", "brome", "paspalum"}
-_NOT_CUT = {"root", "roots", "seed", "soil", "dung", "pre", "post", "before", "after", "previous", "last"}
+_NO_NAME = words.DRY | words.FRESH | words.MASS | words.FILLER | words.WHOLE
+_ABOUT_CONTAINER = words.CONTAINERS | words.WITH_CONTAINER | words.WITHOUT_CONTAINER
 
 
 class Kind(Enum):
@@ -97,62 +44,67 @@ class MassHeader:
     is_fresh: bool
     says_dry: bool
     with_container: bool | None  # None where the header does not say
+    may_be_a_part: bool  # though it reads as a total
 
     @classmethod
     def of(cls, column: Column, table: Sequence[Column] = ()) -> "MassHeader | None":
         """None for a column that is not about mass."""
-        words = _without_form_prefix(column, table)
-        found = set(words)
-        rest = [word for word in words if word not in _DRY | _FRESH | _MASS | _FILLER | _WHOLE]
-        speaks_of_mass = (
-            found & (_DRY | _FRESH | _MASS) or words == [TOTAL] or (len(words) == 1 and is_plant(words[0]))
-        )
+        said = _without_form_prefix(column, table)
+        found = set(said)
+        is_one_name = len(said) == 1 and (said[0] == TOTAL or words.is_plant(said[0]))
+        speaks_of_mass = is_one_name or found & (words.DRY | words.FRESH | words.MASS)
         if column.unit not in _UNITS and (column.unit or not speaks_of_mass):
             return None
 
-        kind, with_container = Kind.CUT, None
-        names_contents = len(found - _MASS - _CONTAINERS - {"empty", "paper", "of"}) > 0
-        if found & _FIGURES or (found & _INPUTS and not any(map(is_plant, words))) or {"rate"} <= found:
-            kind = Kind.OTHER
-        elif found & _CONTAINERS and not names_contents:
-            kind = Kind.CONTAINER
-        elif found & _SUBSAMPLE or rest == ["sub"] or {"sub", "sample"} <= found:
-            kind = Kind.SUBSAMPLE
-            rest = [word for word in rest if word not in {"sub", *_SUBSAMPLE}]
-        if kind != Kind.CONTAINER and found & {"gross", "net", *_CONTAINERS}:
-            with_container = not found & _WITHOUT_CONTAINER
-            rest = [word for word in rest if word not in _CONTAINERS | _WITH_CONTAINER | _WITHOUT_CONTAINER]
         unit, factor = _UNITS.get(column.unit, (None, 1))
-        spelt = set((column.alias or column.key).split("_"))  # with the DM of kg DM/ha
+        name = [word for word in said if word not in _NO_NAME]
+        kind, with_container = _kind(said, name, unit), None
+        if kind == Kind.SUBSAMPLE:
+            name = [word for word in name if word not in words.SUBSAMPLE]
+        if kind != Kind.CONTAINER and found & {"gross", "net", *words.CONTAINERS}:
+            with_container = not found & words.WITHOUT_CONTAINER
+            name = [word for word in name if word not in _ABOUT_CONTAINER]
+        with_unit = found | set((column.alias or column.key).split("_"))  # for the DM of kg DM/ha
+        is_fresh = bool(found & words.FRESH)
         return cls(
             kind=kind,
-            name="_".join(rest) or TOTAL,
+            name="_".join(name) or TOTAL,
             unit=unit,
             factor=factor,
-            is_fresh=bool(found & _FRESH),
-            says_dry=not found & _FRESH and (bool((found | spelt) & _DRY) or rest == ["gdm"]),
+            is_fresh=is_fresh,
+            says_dry=not is_fresh and bool(with_unit & {"gdm", *words.DRY}),
             with_container=with_container,
+            may_be_a_part=not name and bool(found & words.COLLECTIVES) and not found & words.TOTALS,
         )
 
     @property
     def is_surely_a_part(self) -> bool:
-        words = self.name.split("_")
-        return any(map(is_plant, words)) and not _NOT_CUT & set(words)
+        name = self.name.split("_")
+        return any(map(words.is_plant, name)) and not words.NOT_CUT & set(name)
 
 
-def is_plant(word: str) -> bool:
-    return word in _PLANTS or word.removesuffix("s") in _PLANTS
+def _kind(said: list[str], name: list[str], unit: Unit | None) -> Kind:
+    """`name` is what the header says beyond that it is a mass."""
+    found, figures = set(said), words.ESTIMATES if unit == "g" else words.ESTIMATES | words.PADDOCK_FIGURES
+    if name and (name[0] == "input" or name[-1] in words.STATISTICS):
+        return Kind.OTHER
+    if figures & found and set(name) <= figures | words.QUALIFIERS:
+        return Kind.OTHER
+    if found & words.CONTAINERS and found <= {"empty", "paper", "of", *words.CONTAINERS, *words.MASS}:
+        return Kind.CONTAINER
+    is_plants_name = "sub" in found and "sample" not in found and name != ["sub"]  # as in sub clover
+    return Kind.SUBSAMPLE if found & words.SUBSAMPLE and not is_plants_name else Kind.CUT
 
 
 def _without_form_prefix(column: Column, table: Sequence[Column]) -> list[str]:
     """Survey forms put their groups before a name, as in `cut-total_g`. 'Fresh-weight' is no such thing."""
-    words, leaf = list(column.words), list(column.leaf.words)
-    prefix = words[: len(words) - len(leaf)]
+    said, leaf = list(column.words), list(column.leaf.words)
+    prefix = said[: len(said) - len(leaf)]
     is_shared = any(other.key != column.key and list(other.words[:1]) == prefix[:1] for other in table)
     if not prefix or not (is_shared or TOTAL in leaf):
-        return words
-    telling = _DRY | _FRESH | _SUBSAMPLE | _CONTAINERS | _FIGURES | {"sub"}
-    return [word for word in prefix if word in telling or is_plant(word)] + leaf
+        return said
+    telling = words.DRY | words.FRESH | words.SUBSAMPLE | words.CONTAINERS | words.NOT_CUT
+    return [word for word in prefix if word in telling or words.is_plant(word)] + leaf
 
 
 def is_cut_mass(key: str) -> bool:
@@ -162,23 +114,22 @@ def is_cut_mass(key: str) -> bool:
 
 
 def _mass(column: Column, table: Sequence[Column]) -> Fit:
-    has_amounts = (
-        column.mostly(lambda cell: as_text(cell).lstrip("-<.")[:1].isdigit()) and not column.holds_dates
-    )
-    header = MassHeader.of(column, table)
-    if not header or not (has_amounts or (header.unit and column.values)):
+    if not (header := MassHeader.of(column, table)) or not column.values:
         return Fit.NO
-    return Fit.SURE if header.unit else Fit.WEAK
+    if header.unit:
+        return Fit.SURE
+    has_amounts = column.mostly(lambda cell: as_text(cell).lstrip("-<.")[:1].isdigit())
+    return Fit.WEAK if has_amounts and not column.holds_dates else Fit.NO
 
 
 def dry_share_of(column: Column) -> str | None:
     """Which mass a column of dry matter or moisture percentages is about."""
-    about = {"dm", "dry", "drymatter", "moisture", "water"}
-    is_share = column.unit == "percent" or column.has_word("content", "moisture", "fraction", "ratio")
+    about = words.DRY_SHARES | words.WET_SHARES
+    is_share = column.unit in ("percent", "g_kg") or column.has_word("moisture", *words.SHARES)
     is_share = is_share or (not column.unit and column.mostly(lambda cell: as_text(cell).endswith("%")))
     if not (is_share and column.has_word(*about)) or column.has_word("soil", "digestibility", "protein"):
         return None
-    plain = about | _FILLER | _WHOLE | _SUBSAMPLE | {"content", "fraction", "ratio", "oven", "lab"}
+    plain = about | words.SHARES | words.SUBSAMPLE | _NO_NAME
     return "_".join(word for word in column.leaf.words if word not in plain) or TOTAL
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from quadrat.biomass.data.columns import DM_PERCENT, Kind, MassHeader, dry_share_of
 from quadrat.biomass.data.targets import TOTAL
+from quadrat.biomass.data.words import WET_SHARES
 from quadrat.errors import QuadratError
 from quadrat.io.columns import Column
 from quadrat.io.table import Table
@@ -146,8 +147,8 @@ class DryMatter:
             return
         suspect = next((mass for mass in unsettled if mass.name == TOTAL), unsettled[0])
         offers = [suspect.offer("subsample_dry"), suspect.offer(f"{suspect.name}_dry")]
-        subsamples = self._of(Kind.SUBSAMPLE, fresh=True)
-        if subsamples and not self._of(Kind.SUBSAMPLE, fresh=False):
+        subsamples = self._of(Kind.SUBSAMPLE)
+        if subsamples and not any(mass.header.says_dry for mass in subsamples):
             why = f"it could be the dry mass of '{subsamples[0].column.header}', or of the whole cut"
             self._doubt(suspect, why, offers)
         for whole in (
@@ -165,7 +166,9 @@ class DryMatter:
             share, formula = found
             values = mass.values * self._photos[mass.values.index].map(share)
             return replace(mass, values=values, formula=f"{mass.formula} × {formula}")
-        if not any(other.name in (mass.name, TOTAL) for other in dry) and not (dry and mass.name == TOTAL):
+        is_known = mass.name == TOTAL or mass.header.is_surely_a_part
+        is_covered = any(TOTAL in (other.name, mass.name) for other in dry)
+        if not (any(other.name == mass.name for other in dry) or (is_known and is_covered)):
             why = "it is a fresh mass, and the table has no dm_percent and no subsample weighed fresh and dry"
             self._doubt(mass, why, [])
         return None
@@ -178,12 +181,14 @@ class DryMatter:
                 percent = pd.Series(table.numbers(column.key, "%"), table.text.index)
                 if column.has_word("fraction", "ratio") and percent.max() <= 1:
                     percent *= 100
+                elif column.unit == "g_kg":
+                    percent /= 10
                 for row, value in percent[(percent <= 1) | (percent > 100)].items():
                     table.complain(
                         row, column.key, f"{value:g} is not a dry-matter percentage: for 18%, write 18"
                     )
                 share = percent.groupby(self._photos).first() / 100
-                if column.has_word("moisture", "water"):
+                if column.has_word(*WET_SHARES):
                     return 1 - share, f"(100% − '{column.header}')"
                 return share, f"'{column.header}'"
         fresh, dry = (
@@ -204,6 +209,10 @@ class DryMatter:
         parts = list(reversed(by_name.values()))
         if any(self._adds_up(parts, total) for total in totals):
             return
+        for mass in totals if parts else []:
+            if mass.header.may_be_a_part and not mass.is_settled:
+                why = f"it may be the whole cut, or the part beside {parts[0].formula}"
+                self._doubt(mass, why, [mass.offer(TOTAL), mass.offer("other")])
         for mass in parts:
             if mass.is_settled:
                 continue

@@ -30,13 +30,16 @@ def _fit(column: Column, _: Sequence[Column]) -> Fit:
         return Fit.NO
     if _holds_sides(column):
         return Fit.SURE if names_frame or column.has_word("cut", "sample", *_SIZES) else Fit.DOUBTFUL
-    is_measure = column.unit in (*CM_PER, "m2") or column.has_word(*_SIZES)
-    is_area_cut = column.unit == "m2" or column.has_word("area")
-    if (names_frame and is_measure) or (
-        column.has_word("cut", "sample", "harvest", "harvested") and is_area_cut
-    ):
+    if _is_small_area(column) or (names_frame and (column.unit in CM_PER or column.has_word(*_SIZES))):
         return Fit.SURE
-    return Fit.LIKELY if column.words == ("frame",) and not column.holds_numbers else Fit.NO
+    has_lengths = column.mostly(lambda cell: re.search(r"\d\s*(c?m|[x×])", as_text(cell)))
+    return Fit.LIKELY if names_frame and has_lengths else Fit.NO
+
+
+def _is_small_area(column: Column) -> bool:
+    """Too small for anything but a frame."""
+    is_area = column.unit == "m2" or (column.has_word("area") and column.has_word("cut", "sample", "harvest"))
+    return is_area and column.mostly(lambda cell: re.fullmatch(r"[0-3]([.,]\d+)?", as_text(cell)))
 
 
 FRAME = Role("frame", rule=_fit, many=True, fills_down=True)
