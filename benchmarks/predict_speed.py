@@ -1,4 +1,4 @@
-"""Speed and memory of the default model beside plain scripts: python benchmarks/predict_speed.py"""
+"""Speed and memory of the default biomass model, beside plain scripts."""
 
 import json
 import statistics

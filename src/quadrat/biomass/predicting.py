@@ -21,6 +21,7 @@ from quadrat.biomass.scale import NEEDS_FRAME
 from quadrat.biomass.season.places import with_paddocks
 from quadrat.biomass.season.summary import check_summary, summarise
 from quadrat.errors import QuadratError
+from quadrat.io.column_roles import NO_FILE
 from quadrat.io.columns import Name
 from quadrat.io.polygons import read_polygons
 from quadrat.io.roles import column_option
@@ -28,6 +29,7 @@ from quadrat.io.table import Table, read_table
 from quadrat.messages import count, log
 from quadrat.run.framing import FramedEntry, framing_columns
 from quadrat.run.framing.sizes import Frame, given_frame
+from quadrat.run.groups import polygon_names
 from quadrat.run.maps import map_paths
 from quadrat.run.rows import OK, OUTSIDE_RANGE, UNFAMILIAR, is_trusted, result_table
 from quadrat.run.sources import Entry
@@ -54,6 +56,8 @@ def predict(estimator: Estimator, entries: list[Entry], options: PredictOptions)
     if options.format in ("paddocks", "farm") or options.report:
         check_summary(entries, summary)
     polygons = read_polygons(options.polygons) if options.polygons else None
+    if polygons:
+        polygon_names(polygons.columns)  # it may have a question, or take up a --column
     maps = None
     if options.maps:
         suffixes = [".jpg"] * len(entries)
@@ -70,13 +74,13 @@ def predict(estimator: Estimator, entries: list[Entry], options: PredictOptions)
     numbers = pd.concat([numbers, _frame_column(run, totals), framing_columns(run.observed.framings)], axis=1)
     table = result_table(run.entries, run.observed.photos, statuses, numbers, is_cut_mass)
     if polygons:
-        table = with_paddocks(_as_results(table), polygons, table, entries)
+        table = with_paddocks(_as_results(table, entries), polygons, table, entries)
 
     arranged = None
     if options.format == "submission":
         arranged = to_submission(table)
     elif options.format:
-        arranged = summarise(_as_results(table), summary)
+        arranged = summarise(_as_results(table, entries), summary)
     return Outcome(table, run.entries, table["status"].tolist(), run.withheld, arranged)
 
 
@@ -162,6 +166,7 @@ def _frame_column(run: Run, totals: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"frame_cm": pd.Series(sizes, dtype="str")})
 
 
-def _as_results(table: pd.DataFrame) -> Table:
+def _as_results(table: pd.DataFrame, entries: Sequence[Entry]) -> Table:
     """The `model` column marks it as Quadrat's own, in which a blank is no shorthand."""
-    return read_table(table.assign(model=""))
+    name = " + ".join(listing.name for listing in _tables(entries))
+    return read_table(table.assign(model=""), name=name or NO_FILE)

@@ -33,7 +33,7 @@ def _fit(column: Column, _: Sequence[Column]) -> Fit:
     if _is_small_area(column) or (names_frame and (column.unit in CM_PER or column.has_word(*_SIZES))):
         return Fit.SURE
     has_lengths = column.mostly(lambda cell: re.search(r"\d\s*(c?m|[x×])", as_text(cell)))
-    return Fit.LIKELY if names_frame and has_lengths else Fit.NO
+    return Fit.SURE if names_frame and has_lengths else Fit.NO
 
 
 def _is_small_area(column: Column) -> bool:

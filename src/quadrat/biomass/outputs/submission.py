@@ -7,7 +7,8 @@ import pandas as pd
 from quadrat.biomass.data.targets import COMPETITION_NAMES, CSIRO
 from quadrat.biomass.record import ModelRecord
 from quadrat.errors import QuadratError
-from quadrat.run.sources import check_ids_differ, photo_id
+from quadrat.io.folders import photo_id
+from quadrat.run.sources import check_ids_differ
 
 
 def check_submittable(record: ModelRecord, photos: Sequence[str]) -> None:
