@@ -1,4 +1,6 @@
-"""The cover recipes and a U-Net, each trained for about as long as `probe` takes: cover_accuracy.py [SET...]
+"""The cover recipes and a U-Net, each trained for about as long as `probe` takes.
+
+python benchmarks cover_accuracy [SET...] [--ablation]
 
 Needs segmentation-models-pytorch. With --ablation, PIDNet's head and rules are compared instead.
 """
@@ -16,6 +18,12 @@ from common import DATA, print_machine, print_table
 from PIL import Image
 
 import quadrat
+from quadrat.cover.data.datasets import read_examples
+from quadrat.cover.data.pieces import read_pieces
+from quadrat.cover.methods.networks import augment
+from quadrat.cover.methods.networks.learner import CoverLearner
+from quadrat.cover.methods.networks.losses import entropy_and_iou
+from quadrat.cover.recipe import load_recipe
 
 CROP, BATCH = 256, 8
 # Settings for minutes on a CPU, from random weights.
@@ -34,48 +42,41 @@ def normalised(pixels: np.ndarray) -> torch.Tensor:
     return ((torch.tensor(pixels) / 255 - MEAN) / STD).permute(0, 3, 1, 2)
 
 
-def unet(folder: Path, seconds: float, maps: Path) -> None:
-    """Train on all of train.csv in bf16, with flips, turns, brightness, and cross-entropy plus Dice."""
-    table, rng = pd.read_csv(folder / "train.csv"), np.random.default_rng(0)
-    pairs = [
-        np.dstack([np.asarray(Image.open(folder / name)) for name in row])
-        for row in table[["photo", "mask"]].to_numpy()
-    ]
-    torch.manual_seed(0)
-    classes = (pd.read_csv(folder / "classes.csv")["id"] < 255).sum()
-    network = smp.Unet("tu-resnet18.a1_in1k", classes=classes).to(memory_format=torch.channels_last)
-    optimiser, dice = (
-        torch.optim.AdamW(network.parameters(), fused=True),
-        smp.losses.DiceLoss("multiclass", ignore_index=255),
-    )
+def unet(folder: Path, seconds: float, seed: int) -> torch.nn.Module:
+    """Trained on all of train.csv in bf16, with the probe's views, class weights, sampling and loss."""
+    recipe = load_recipe("probe", {})
+    pieces = read_pieces(read_examples(folder / "train.csv", recipe), recipe)
+    class_weights = CoverLearner(pieces, recipe).class_weights
+    emphasis, rng = class_weights.numpy() ** 2, np.random.default_rng(seed)
+    drawn = pieces.draw(recipe.views, rng)
 
-    def crop() -> np.ndarray:
-        pair = pairs[rng.integers(len(pairs))]
-        top, left = (rng.integers(side - CROP + 1) for side in pair.shape[:2])
-        return np.rot90(pair[top : top + CROP, left : left + CROP], rng.integers(4))[:: rng.choice([-1, 1])]
+    def view(piece: int) -> tuple[np.ndarray, np.ndarray]:
+        return augment.view(*pieces.load(piece), pieces.spot(piece, rng, emphasis), recipe, rng)
 
+    torch.manual_seed(seed)
+    network = smp.Unet("tu-resnet18.a1_in1k", classes=pieces.classes).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
     started = time.perf_counter()
     while (done := (time.perf_counter() - started) / seconds) < 1:
         optimiser.param_groups[0]["lr"] = 1e-3 * min(1, 0.05 + 20 * done) * (1 + np.cos(np.pi * done)) / 2
-        batch = np.stack([crop() for _ in range(BATCH)])
-        labels = torch.tensor(batch[..., 3]).long()
+        pixels, labels = map(np.stack, zip(*map(view, rng.choice(drawn, BATCH)), strict=True))
         with torch.autocast("cpu", torch.bfloat16):
-            logits = network(
-                normalised(batch[..., :3] * rng.uniform(0.8, 1.2, (BATCH, 1, 1, 1)).astype(np.float32))
-            ).float()
+            logits = network(normalised(pixels))
         optimiser.zero_grad()
-        (
-            torch.nn.functional.cross_entropy(logits, labels, ignore_index=255)
-            + dice(logits.contiguous(), labels)
-        ).backward()
+        entropy_and_iou(logits, torch.tensor(labels), class_weights, recipe.overlap_weight).backward()
         optimiser.step()
-    network.eval()
-    for name in pd.read_csv(folder / "test.csv")["photo"]:
-        pixels = np.asarray(Image.open(folder / name))
-        padded = np.pad(pixels, [*((0, -side % 32) for side in pixels.shape[:2]), (0, 0)], "symmetric")
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
-            found = network(normalised(padded[None]))[0].argmax(0)[: pixels.shape[0], : pixels.shape[1]]
-        Image.fromarray(found.byte().numpy()).save(maps / f"{Path(name).stem}.png")
+    return network.eval()
+
+
+def unet_scores(network: torch.nn.Module, folder: Path) -> dict:
+    with tempfile.TemporaryDirectory() as maps:
+        for name in pd.read_csv(folder / "test.csv")["photo"]:
+            pixels = np.asarray(Image.open(folder / name))
+            padded = np.pad(pixels, [*((0, -side % 32) for side in pixels.shape[:2]), (0, 0)], "symmetric")
+            with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+                found = network(normalised(padded[None]))[0].argmax(0)[: pixels.shape[0], : pixels.shape[1]]
+            Image.fromarray(found.byte().numpy()).save(Path(maps) / f"{Path(name).stem}.png")
+        return quadrat.evaluate(folder / "test.csv", predictions=maps)
 
 
 def trained(folder: Path, recipe: str, settings: dict):
@@ -93,8 +94,8 @@ def pidnet_epochs(folder: Path, seconds: float, settings: dict) -> int:
 
 
 def row(name: str, method: str, seconds: float, scores: dict) -> list:
-    each = ", ".join(f"{own['iou']:.2f}" for own in scores["classes"].values())
-    error = np.mean([own["share_error"] for own in scores["classes"].values()])
+    each = ", ".join(f"{found['iou']:.2f}" for found in scores["classes"].values())
+    error = np.mean([found["share_error"] for found in scores["classes"].values()])
     cells = [
         name,
         method,
@@ -112,9 +113,10 @@ def compare(name: str) -> list:
     folder, test = DATA / name, DATA / name / "test.csv"
     probe, seconds = trained(folder, "probe", {})
     rows = [row(name, "`probe`", seconds, quadrat.evaluate(test, probe))]
-    with tempfile.TemporaryDirectory() as maps:
-        unet(folder, seconds, Path(maps))
-        rows.append(row(name, "U-Net", seconds, quadrat.evaluate(test, predictions=maps)))
+    for seed in range(3):
+        rows.append(
+            row(name, f"U-Net, seed {seed}", seconds, unet_scores(unet(folder, seconds, seed), folder))
+        )
     everything = {"validation_share": 0.0}
     pidnet, taken = trained(
         folder, "pidnet", PIDNET | everything | {"epochs": pidnet_epochs(folder, seconds, everything)}
@@ -141,10 +143,11 @@ def ablation(name: str) -> list:
 
 if __name__ == "__main__":
     print_machine()
-    job, usual = (ablation, ["soy"]) if "--ablation" in sys.argv else (compare, ["wheat", "soy", "dubai"])
-    results = [
-        own for name in [word for word in sys.argv[1:] if word[0] != "-"] or usual for own in job(name)
-    ]
+    job, usual = (
+        (ablation, ["soy"]) if "--ablation" in sys.argv else (compare, ["wheat", "soy", "dubai", "peanut"])
+    )
+    names = [word for word in sys.argv[1:] if not word.startswith("-")] or usual
+    results = [cells for name in names for cells in job(name)]
     print_table(
         ["set", "method", "minutes", "mIoU", "Dice", "IoU of each class", "error of a share, points"], results
     )

@@ -1,9 +1,8 @@
-"""Time and memory on generated mosaics: python benchmarks/cover_mosaic.py [MODEL [SIDE]]
+"""Time and memory of cover on a large synthetic mosaic, with its map.
 
-Without a model, it uses a briefly trained PIDNet-S, in windows of 512 px.
+python benchmarks cover_mosaic [MODEL [SIDE]]
 """
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from common import DATA, print_machine, print_table, python
-from cover_speed import at_512
 from PIL import Image
 from rasterio.windows import Window
 
@@ -33,56 +31,38 @@ def generate(path: Path, side: int, tiled: bool) -> None:
         path, "w", "GTiff", side, side, 3, dtype="uint8", nodata=0, **grid, **packing
     ) as dataset:
         for top in range(0, side, 512):
-            band = np.roll(frames, top, axis=1)[: min(512, side - top), :side].clip(1)
-            band[np.arange(side) + np.arange(top, top + len(band))[:, None] < side // 5] = 0
-            dataset.write(np.moveaxis(band, -1, 0), window=Window(0, top, side, len(band)))
+            strip = np.roll(frames, top, axis=1)[: min(512, side - top), :side].clip(1)
+            strip[np.arange(side) + np.arange(top, top + len(strip))[:, None] < side // 5] = 0
+            dataset.write(np.moveaxis(strip, -1, 0), window=Window(0, top, side, len(strip)))
 
 
 def main(scratch: Path, model: str, side: int) -> None:
     def run(side: int, tiled: bool):
-        generate(scratch / "mosaic.tif", side, tiled)
-        for section in ("features", "results"):  # both layouts have the same pixels
-            shutil.rmtree(scratch / "quadrat-cache" / section, ignore_errors=True)
-        return python(
-            "-m",
-            "quadrat",
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        generate(folder / "mosaic.tif", side, tiled)
+        arguments = [
             "predict",
-            scratch / "mosaic.tif",
+            folder / "mosaic.tif",
             "-m",
             model,
             "--maps",
-            scratch / "maps",
+            folder / "maps",
             "--device",
             "cpu",
-            QUADRAT_CACHE=str(scratch),
-        )
+        ]
+        return python("-m", "quadrat", *arguments, QUADRAT_CACHE=str(scratch))
 
-    start = min(run(512, True).seconds for _ in range(2))
+    run(1024, tiled=True)  # converts the network
     rows = []
-    for own, tiled in [
-        (round(side / 10**0.5), True),
-        (round(side / 10**0.5), False),
-        (side, True),
-        (side, False),
-    ]:
-        done = run(own, tiled)
-        rate = own**2 / 1e6 / (done.seconds - start)
-        rows.append(
-            [
-                f"{own:,}",
-                "tiled" if tiled else "striped",
-                f"{done.seconds:.0f}",
-                f"{rate:.2f}",
-                f"{done.peak_gb:.2f}",
-            ]
-        )
-    print_table(["side, px", "layout", "seconds", "megapixels per second after start-up", "peak GB"], rows)
+    for layout in ("tiled", "striped"):
+        done = run(side, tiled=layout == "tiled")
+        rate = side**2 / 1e6 / done.seconds
+        rows.append([f"{side:,}", layout, f"{done.seconds:.1f}", f"{rate:.1f}", f"{done.peak_gb:.2f}"])
+    print_table(["side, px", "layout", "seconds, with start-up", "megapixels per second", "peak GB"], rows)
 
 
 if __name__ == "__main__":
     print_machine()
     with tempfile.TemporaryDirectory() as folder:
-        if not sys.argv[1:]:
-            at_512(None).save(Path(folder) / "model")
-        model = sys.argv[1] if sys.argv[1:] else f"{folder}/model"
+        model = sys.argv[1] if sys.argv[1:] else "green-cover"
         main(Path(folder), model, int(sys.argv[2]) if sys.argv[2:] else 20_000)

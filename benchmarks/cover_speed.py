@@ -1,7 +1,9 @@
-"""PIDNet-S at 512 px, from pixels to a class mask: python benchmarks/cover_speed.py [MODEL]
+"""Cover from JPEG files to a table and maps, beside plain float32 PyTorch passes.
 
-MODEL is a trained `pidnet`, since untrained weights say nothing of how many pixels agree. Without one,
-it is trained briefly on the soy photos, with the challenge's 14 outputs.
+python benchmarks cover_speed [PIDNET]
+
+PIDNET is a trained `pidnet`, since untrained weights say nothing of whether int8 keeps the map. Without one,
+it is trained briefly on the soy photos.
 """
 
 import sys
@@ -10,84 +12,85 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
-import pandas as pd
+import timm
 import torch
-from common import DATA, print_machine, print_table
+from common import DATA, VIT_S, print_machine, print_table
 from PIL import Image
 
 import quadrat
-from quadrat.cover.inference.stitch import Job, classify
-from quadrat.cover.methods.pidnet.network import Pidnet
-from quadrat.io.scene import Picture
+from quadrat.cover.inference.windows import starts
+from quadrat.cover.methods.probe.network import Decoder
 
-SOY = DATA / "soy"
-
-
-def briefly_trained():
-    settings = {"classes": "challenge", "size": 256, "batch_size": 8, "learning_rate": 0.003, "epochs": 15}
-    return quadrat.train(
-        "cover", SOY / "train.csv", recipe="pidnet", set=settings | {"validation_share": 0.0}
-    )
+PHOTOS = sorted((DATA / "soy/images").iterdir())
+SIDE = 640
+BRIEFLY = {"size": 192, "batch_size": 8, "learning_rate": 0.003, "optimiser": "adamw", "epochs": 25}
+BRIEFLY |= {"hard_least": 16384, "scales": [0.6, 1.2], "best_epoch": False, "validation_share": 0.0}
 
 
-def at_512(folder: str | None):
-    model = quadrat.load(folder) if folder else briefly_trained()
-    recipe = model.record.recipe.model_copy(update={"size": 512})
-    return type(model)(model.record.model_copy(update={"recipe": recipe}), model.weights, {}, model.runtime)
+def seconds_each(work, items) -> float:
+    work(items[:1])
+    started = time.perf_counter()
+    work(items)
+    return (time.perf_counter() - started) / len(items)
 
 
-def main(scratch: Path) -> None:
-    model = at_512(sys.argv[1] if sys.argv[1:] else None)
-    recipe, classes = model.record.recipe, len(model.record.labels.classes)
-    images = [
-        Image.open(SOY / name).crop((0, 0, 512, 512)) for name in pd.read_csv(SOY / "test.csv")["photo"][:100]
+def predicting(model, photos) -> float:
+    def work(photos) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            model.predict(photos, maps=folder, output=Path(folder) / "cover.csv")
+
+    return seconds_each(work, photos)
+
+
+def plain_probe() -> float:
+    """The passes alone of `probe` at its full setting, whose speed does not depend on its weights."""
+    backbone, decoder = timm.create_model(VIT_S, img_size=448).eval(), Decoder(768, 32, 2).eval()
+
+    def work(windows) -> None:
+        for window in windows:
+            enlarged = torch.nn.functional.interpolate(window.permute(0, 3, 1, 2), 448, mode="bilinear")
+            tokens = backbone.forward_intermediates(enlarged, [5, 11], norm=True, intermediates_only=True)
+            decoder(window, torch.cat(tokens, dim=1).permute(0, 2, 3, 1))
+
+    windows = len(starts(SIDE, 256, 0.125)) ** 2
+    return windows * seconds_each(work, [torch.rand(1, 256, 256, 3)] * windows)
+
+
+def plain_pidnet(model) -> float:
+    """Each photo whole, from its file to its classes."""
+    network = model.request(logits=True).graph.build().branches[0].network
+
+    def work(photos) -> None:
+        for photo in photos:
+            network(torch.tensor(np.asarray(Image.open(photo)))[None])[0].argmax(0)
+
+    return seconds_each(work, PHOTOS[:30])
+
+
+def row(name: str, seconds: float, plain: float) -> list[str]:
+    return [
+        name,
+        f"{1000 * seconds:.1f}",
+        f"{SIDE**2 / 1e6 / seconds:.1f}",
+        f"{1000 * plain:.0f}",
+        f"{plain / seconds:.1f}",
     ]
-    network = Pidnet(recipe.backbone, classes, recipe.head).eval()
-    network.load_state_dict({name: torch.tensor(value) for name, value in model.weights.items()})
-    torch.onnx.export(
-        network, (torch.zeros(1, 512, 512, 3, dtype=torch.uint8),), scratch / "n.onnx", verbose=False
-    )
-    session = onnxruntime.InferenceSession(scratch / "n.onnx")
 
-    def ours(images):
-        jobs = (Job(Picture(image), (1, 1), 512, recipe.overlap) for image in images)
-        return [np.concatenate([rows for _, rows in bands]) for _, bands in classify(jobs, model.infer)]
 
-    @torch.inference_mode()
-    def plain(images):
-        return [network(torch.tensor(np.asarray(image))[None])[0].argmax(0).numpy() for image in images]
-
-    def stock(images):
-        name = session.get_inputs()[0].name
-        return [session.run(None, {name: np.asarray(image)[None]})[0][0].argmax(0) for image in images]
-
-    results = {}
-    for name, method in {
-        "plain PyTorch float32": plain,
-        "stock ONNX Runtime": stock,
-        "Quadrat": ours,
-    }.items():
-        method(images[:4])
-        started = time.perf_counter()
-        results[name] = (np.array(method(images)), (time.perf_counter() - started) / len(images))
-    exact, quickest = results["plain PyTorch float32"][0], results["Quadrat"][1]
+def main(folder: str) -> None:
+    green, pidnet = (quadrat.load(name, device="cpu", cache=False) for name in ("green-cover", folder))
+    with torch.inference_mode():
+        baselines = plain_probe(), plain_pidnet(pidnet)
     rows = [
-        [name, f"{1000 * s:.1f}", f"{s / quickest:.1f}", f"{np.mean(masks == exact):.2%}"]
-        for name, (masks, s) in results.items()
+        row("`green-cover`, beside `probe`", predicting(green, PHOTOS), baselines[0]),
+        row(f"`pidnet` in {pidnet.record.precision}", predicting(pidnet, PHOTOS), baselines[1]),
     ]
-    print_table(
-        [
-            f"{classes} classes, {model.record.precision}",
-            "ms per photo",
-            "time, × Quadrat's",
-            "pixels as in float32",
-        ],
-        rows,
-    )
+    print_table(["photos of 640 px", "ms per photo", "megapixels per second", "plain, ms", "ratio"], rows)
 
 
 if __name__ == "__main__":
     print_machine()
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    with tempfile.TemporaryDirectory() as scratch:
+        if not sys.argv[1:]:
+            quadrat.train("cover", DATA / "soy/train.csv", recipe="pidnet", set=BRIEFLY).save(scratch)
+        main(sys.argv[1] if sys.argv[1:] else scratch)

@@ -1,8 +1,8 @@
 """Whether a photo is like those that a model learned from. One mechanism serves all three tasks.
 
-A photo is a few feature vectors. It is unfamiliar if they are typically far from every remembered
-one, or nearer to remembered towns, or if it is far darker, softer, greyer or more crimson than the training
-photos.
+A photo is a few feature vectors. It is unfamiliar if they are typically far from every remembered one, or if
+it is far darker, softer, greyer or more crimson than the training photos. A model that is meant for any field
+remembers towns too, and doubts only a picture that is mostly nearer to those, or far from both.
 """
 
 from collections.abc import Sequence
@@ -25,6 +25,7 @@ _REMEMBERED = 768  # vectors of the training photos
 _ASKED = 64  # vectors of a new photo
 _BEYOND_USUAL = 1.3  # times the distance that nine in ten held-out training photos stay within
 _TOWARDS_NOTHING = 0.58  # of the distance to a blank or a noise picture
+_MOST = 0.7  # of a picture
 # The least score for each of `FAULTS`: as a share of the poorer training photos', and with none to go by.
 _OF_POOREST = (0.35, 0.35, 0.1, 0.7)
 _FOR_ANY_MODEL = (20, 0, 1, 0.3)
@@ -42,9 +43,14 @@ def thinned(vectors: NDArray[Any], most: int = _ASKED) -> NDArray[Any]:
     return vectors[np.random.default_rng(0).choice(len(vectors), most, replace=False)]
 
 
-def _distance(vectors: Vectors, known: NDArray[np.float32]) -> float:
+def _distances(vectors: Vectors, known: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From each of a sample of the vectors to the nearest known one."""
     nearest = (unit_length(thinned(vectors)) @ known.T).max(axis=1)
-    return float(np.median(np.sqrt((2 - 2 * nearest).clip(0))))
+    return np.sqrt((2 - 2 * nearest).clip(0))
+
+
+def _distance(vectors: Vectors, known: NDArray[np.float32]) -> float:
+    return float(np.median(_distances(vectors, known)))
 
 
 def _levels(clarity: Vectors) -> NDArray[np.float64]:
@@ -107,10 +113,15 @@ class Familiar:
         """The status of a photo that is not familiar."""
         if fault := quality_fault(clarity, self.limits[1:]):
             return fault
-        distance = _distance(vectors, self._known)
-        if self.towns is not None and _distance(vectors, self.towns.astype(np.float32)) < distance:
-            return f"{UNFAMILIAR}: more like a town than a field"
-        return f"{UNFAMILIAR}: unlike the training photos" if distance > max(self.limits[0], 1e-9) else None
+        if self.towns is not None:
+            return self._no_field(vectors, self.towns.astype(np.float32))
+        return f"{UNFAMILIAR}: unlike the training photos" if self.distance(vectors) > 1 else None
+
+    def _no_field(self, vectors: Vectors, towns: NDArray[np.float32]) -> str | None:
+        """A mosaic of a field takes in its roads and sheds too, so most of it must be something else."""
+        to_fields = _distances(vectors, self._known)
+        is_other = to_fields > _distances(vectors, towns).clip(max=self.limits[0])
+        return f"{UNFAMILIAR}: not ground or plants from above" if is_other.mean() > _MOST else None
 
     def including(self, photos: Sequence[Vectors]) -> "Familiar":
         added = unit_length(thinned(np.concatenate(photos), _REMEMBERED)).astype(np.float16)

@@ -64,7 +64,7 @@ def _draw_plots(image: Image.Image, shapes: Any, scale: float, names: Sequence[s
         left, top, right, bottom = np.array(shape.bounds) * scale
         if right - left > font.getlength(name) and bottom - top > 2 * _LETTERS:
             middle = ((left + right) / 2, (top + bottom) / 2)
-            pen.text(middle, name, "white", font, anchor="mm", stroke_width=2, stroke_fill="black")
+            pen.text(middle, name, "white", font, anchor="mm", stroke_width=1, stroke_fill="black")
 
 
 def heat_map(plots: Polygons, values: "pd.Series[float]", unit: str) -> str:

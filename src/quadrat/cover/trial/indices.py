@@ -72,12 +72,10 @@ class IndexReader:
 
     @property
     def notes(self) -> list[str]:
-        return [
-            f"no {INDICES[name].label}, as no band is known to be "
-            + " or ".join(band for band in INDICES[name].bands if band not in self._present)
-            for name in self._names
-            if name not in self._possible
-        ]
+        missing = [INDICES[name] for name in self._names if name not in self._possible]
+        bands = dict.fromkeys(band for index in missing for band in index.bands if band not in self._present)
+        labels = " or ".join(index.label for index in missing)
+        return [f"no {labels}: no band is named {' or '.join(bands)}"] if missing else []
 
     def sums(self, window: Window, classes: Mask) -> Sums:
         """Over the pixels of the window that have a class."""
