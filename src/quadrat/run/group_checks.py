@@ -4,6 +4,7 @@
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -103,17 +104,22 @@ def _divided(
 ) -> str | None:
     """A place whose photos of one visit have several labels, by default in runs, as places come."""
 
-    def is_in_runs(rows: pd.Index) -> bool:
-        lengths = [len(list(run)) for _, run in groupby(labels[rows])]
-        return len(lengths) == labels[rows].nunique() and min(lengths) > 1
-
-    for _, visit in facts.groupby("when"):
-        mixed = labels[visit.index].groupby(visit[by]).nunique() > 1
-        all_count = mixed.any() and (in_any_order or is_in_runs(visit.index))
-        for name in mixed.index[mixed]:
-            if all_count or is_in_runs(visit.index[visit[by] == name]):
-                return str(name)
+    visits: dict[str, list[str]] = defaultdict(list)
+    places: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for when, place, label in zip(facts["when"], facts[by], labels, strict=True):
+        visits[when].append(label)
+        places[when, place].append(label)
+    in_runs = {when for when, found in visits.items() if in_any_order or _is_in_runs(found)}
+    for (when, place), found in places.items():
+        if len(set(found)) > 1 and (when in in_runs or _is_in_runs(found)):
+            return place
     return None
+
+
+def _is_in_runs(labels: Sequence[str]) -> bool:
+    """Whether each label comes in one unbroken run of several."""
+    lengths = [len(list(run)) for _, run in groupby(labels)]
+    return len(lengths) == len(set(labels)) and min(lengths) > 1
 
 
 def _check_sites(table: Table, facts: pd.DataFrame) -> None:
