@@ -19,9 +19,11 @@ from quadrat.cover.data.masks import read_mask
 from quadrat.cover.data.pieces import read_pieces
 from quadrat.cover.data.split import split
 from quadrat.cover.inference import rules
+from quadrat.cover.inference.subject import stated_resolutions
 from quadrat.cover.recipe import Rule, load_recipe
 from quadrat.errors import PhotoError
 from quadrat.learn.folds import FoldOptions
+from quadrat.run.sources import list_photos
 
 CHALLENGE = read_legend("challenge")
 
@@ -232,3 +234,14 @@ def test_a_camera_height_gives_the_resolution(cover_model, tmp_path):
     assert pd.notna(near["plant_percent"])
     # The picture's diagonal is 43.267 / 26 of the height, over 500 pixels.
     assert f"its pixels are {30 * 43.267 / 26 / 500:.3g} cm" in far["status"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "cm"),
+    [("resolution_cm", 2, 2), ("GSD (mm)", 5, 0.5), ("GSD (cm/px)", 3, 3), ("Resolution", "4000x3000", None)],
+)
+def test_a_resolution_column_is_read_in_its_unit(masks, header, cell, cm):
+    table = pd.DataFrame({"photo": [masks.parent / "images/0.png"], header: [cell]})
+    assert stated_resolutions(list_photos(table)) == [cm]
+    with pytest.raises(QuadratError, match="--column resolution_mm=gsd"):
+        stated_resolutions(list_photos(table[["photo"]].assign(gsd=2)))

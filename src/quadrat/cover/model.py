@@ -17,7 +17,13 @@ from quadrat.cover.inference import rules
 from quadrat.cover.inference.canvas import Canvas, softmax, votes_of
 from quadrat.cover.inference.mapper import Mapper
 from quadrat.cover.inference.subject import Subject
-from quadrat.cover.methods.points.features import Floats, NetworkFeatures, features_of, tokens_request
+from quadrat.cover.methods.points.features import (
+    Features,
+    Floats,
+    NetworkFeatures,
+    features_of,
+    tokens_request,
+)
 from quadrat.cover.methods.points.head import PointHead
 from quadrat.cover.methods.points.recipe import PointsRecipe
 from quadrat.cover.methods.readout import Segmenter, request_for
@@ -159,10 +165,12 @@ class CoverModel(Model[ModelRecord]):
         """Each window's votes and embeddings."""
         if not (head := self.head):
             return self.pipeline.run_tiles(windows, cached)
-        return (
-            Measured(None, [votes_of(head.logits(window)), window.embeddings], clarity=window.clarity)
-            for window in features_of(self.pipeline, windows)
-        )
+
+        def measured(window: Features) -> Measured:
+            outputs: list[Any] = [votes_of(head.logits(window)), window.embeddings]
+            return Measured(None, outputs, clarity=window.clarity)
+
+        return map(measured, features_of(self.pipeline, windows))
 
     def logits(self, canvas: Canvas, box: Window) -> Floats:
         """(class, row, column) for a part of a picture, in the model's pixels."""

@@ -61,10 +61,10 @@ def predict(
     pictures = picture_rows(entries, findings)
     rows = polygon_rows(entries, findings, polygons) if polygons else pictures
     correction = Correction(pictures, rows, points, names) if any(points) else None
-    table = results_table(rows, names, polygons, correction and correction.of_each_row())
+    table = results_table(rows, names, polygons, correction.of_each_row() if correction else None)
     arranged = None
     if options.format:
-        arranged = Visits(read_table(table), correction and correction.pooled).table(options.format)
+        arranged = Visits(read_table(table), correction.pooled if correction else None).table(options.format)
     return Outcome(table, entries, [finding.status for finding in findings], arranged=arranged)
 
 

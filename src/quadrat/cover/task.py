@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-from quadrat.cover.data.datasets import RESOLUTION
 from quadrat.cover.data.points import holds_points
+from quadrat.cover.data.resolution import RESOLUTION
 from quadrat.cover.methods.points.recipe import METHOD
 from quadrat.cover.model import CoverModel
 from quadrat.cover.outputs.card import score_sheet

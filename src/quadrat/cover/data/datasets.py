@@ -15,6 +15,7 @@ from quadrat.cover.data.examples import Example, Labels, groups_of
 from quadrat.cover.data.mask_checks import checked_masks
 from quadrat.cover.data.mask_folders import find_masks, published_legend
 from quadrat.cover.data.masks import Drawn, MaskFile
+from quadrat.cover.data.resolution import RESOLUTION, read_resolutions
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, suggest
 from quadrat.io import photo, polygons
@@ -27,7 +28,6 @@ from quadrat.run.sources import Entry
 
 MASK_COLUMNS = ("mask", "mask_path", "label", "labels", "map")
 MASK = Role("mask", names=MASK_COLUMNS)
-RESOLUTION = Role("resolution_cm", names=("resolution_cm",))
 _CLASS_FIELDS = ("class", "class_name", "classname", "cover", "label", "name")
 
 
@@ -72,8 +72,8 @@ def _from_export(source: Path, settings: Labelling, fallback: Legend | None) -> 
 
 
 def _from_table(table: Table, settings: Labelling, fallback: Legend | None) -> list[Example]:
-    photo_key, mask_key, resolution = table.need(PHOTO).key, table.need(MASK).key, table.get(RESOLUTION)
-    sizes = table.numbers(resolution.key, "cm") if resolution else np.full(len(table.rows), np.nan)
+    photo_key, mask_key = table.need(PHOTO).key, table.need(MASK).key
+    sizes = read_resolutions(table)
     rows = []
     for row, size in zip(table.rows, sizes, strict=True):
         if not (cell := str(table.text.at[row, mask_key])):
@@ -82,8 +82,6 @@ def _from_table(table: Table, settings: Labelling, fallback: Legend | None) -> l
         for key, path in ((photo_key, entry.path), (mask_key, table.path(cell))):
             if not path.is_file():
                 table.complain(row, key, f"there is no file {path}")
-        if resolution and size <= 0:
-            table.complain(row, resolution.key, "it must be above 0")
         rows.append((entry, table.path(cell), float(size) if size > 0 else None))
     table.check()
     if not rows:

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
+from quadrat.cover.data.resolution import RESOLUTION
 from quadrat.cover.points.point import Placement
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, suggest
@@ -36,7 +37,7 @@ Y = Role("y", ("y", "row", "pixel_y", "y_pixel", "point_y", "northing"))
 CLASS = Role("class", ("class", "label", "label_code", "class_name"), _class)
 PLACEMENT = Role("placement", ("placement",))
 ANNOTATOR = Role("annotator", ("annotator",))
-_ROLES = (X, Y, CLASS, PLACEMENT, ANNOTATOR)
+_ROLES = (X, Y, CLASS, PLACEMENT, ANNOTATOR, RESOLUTION)
 _MASK_HEADERS = {"mask", "mask_path", "map"}  # plots of a trial have rows and columns too
 _CORALNET_MACHINE = "robot"
 
@@ -176,8 +177,8 @@ def _read_layer(
     spots = np.zeros((len(fields), 2))
     for mosaic in {entry.path: entry for entry in named or pictures if entry}.values():
         pixels, inside = _on_mosaic(features.geometry, mosaic.path, channels)
-        for place in np.flatnonzero(inside):
-            if named and not (named[place] and named[place].path == mosaic.path):
+        for place in np.flatnonzero(inside).tolist():
+            if named and getattr(named[place], "path", None) != mosaic.path:
                 continue
             if other := entries[place]:
                 raise QuadratError(

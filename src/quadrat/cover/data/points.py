@@ -155,7 +155,7 @@ def _in_pixels(
     if spots.max() <= 1 and (spots % 1).any():
         problems.append(f"{listed[0].where}: x and y are in pixels, and these are fractions of the picture")
     hint = ", once turned upright" if inside(spots, size[::-1]).all() else ""
-    for place in np.flatnonzero(~inside(spots, size)):
+    for place in np.flatnonzero(~inside(spots, size)).tolist():
         point = listed[place]
         problems.append(
             f"{point.where}: {point.x:g}, {point.y:g} lies outside {path}, "

@@ -87,7 +87,8 @@ class Canvas:
             fade = np.outer(self.job.down.fade(row), self.job.across.fade(column))[here]
             total[there] += logits[here] * fade
             weight[there] += fade
-        return total / weight
+        total /= weight
+        return total
 
 
 def softmax(logits: NDArray[np.float32], axis: int = 0) -> NDArray[np.float32]:

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from quadrat.cover.data.datasets import RESOLUTION
+from quadrat.cover.data.resolution import read_resolutions
 from quadrat.cover.inference.scale import Factors, factors_for, pixel_cm_of
 from quadrat.cover.recipe import Mapmaking
 from quadrat.errors import PhotoError
@@ -18,7 +17,6 @@ from quadrat.io.files import digest_of
 from quadrat.io.outline import Outline
 from quadrat.io.photo import Photo, read_photo
 from quadrat.io.scene import MOSAIC_SUFFIXES, Channels, Picture, Scene, open_scene
-from quadrat.io.table import Table
 from quadrat.messages import progress
 from quadrat.run.framing import FramedEntry, Framer, Framing, framed, given_frame
 from quadrat.run.sources import Entry
@@ -154,14 +152,5 @@ def settled_subjects(entries: Sequence[Entry], options: Options, runtime: Runtim
 
 
 def stated_resolutions(entries: Sequence[Entry]) -> list[float | None]:
-    """From the column `resolution_cm`."""
-    return [float(size) if size and size > 0 else None for size in column_of(entries, _resolutions)]
-
-
-def _resolutions(table: Table) -> NDArray[np.float64] | None:
-    if not (column := table.get(RESOLUTION)):
-        return None
-    sizes = table.numbers(column.key, "cm")
-    for row in table.text.index[sizes <= 0]:
-        table.complain(row, column.key, "it must be above 0")
-    return sizes
+    """In cm, from the entries' tables."""
+    return [float(size) if size and size > 0 else None for size in column_of(entries, read_resolutions)]

@@ -12,9 +12,8 @@ def score_sheet(scores: Scores | None, optimistic: bool = False) -> ScoreSheet:
         return ScoreSheet("No score: nothing was held out. Use 'quadrat evaluate' on other labels.")
     pictures, miou = count(scores.photos, "picture"), figure(scores.miou)
     if scores.points:
-        headline = (
-            f"Accuracy {figure(scores.accuracy)} and mIoU {miou} on {scores.points} points in {pictures}"
-        )
+        points = count(scores.points, "point")
+        headline = f"Accuracy {figure(scores.accuracy)} and mIoU {miou} on {points} in {pictures}"
     else:
         headline = f"mIoU {miou} and Dice {figure(scores.dice)} on {pictures}"
     method = ""
@@ -65,7 +64,7 @@ def card_text(record: ModelRecord) -> CardText:
             f"`{recipe.method}` on {backbone.name if backbone else recipe.backbone}, "
             f"windows of {recipe.size} px, in {record.precision} or finer",
             *(
-                [f"A point head, fitted to {len(record.points.keys)} labelled points"]
+                [f"A point head, fitted to {count(len(record.points.keys), 'labelled point')}"]
                 if record.points
                 else []
             ),

@@ -121,7 +121,7 @@ def _maps_sections(
     def caption(row: int) -> tuple[str, str, str]:
         words = []
         if "polygon" not in labels:
-            largest = shares.loc[row].dropna().nlargest(3)
+            largest = shares.iloc[row].dropna().nlargest(3)
             words = [
                 *labels.loc[row].iloc[1:],
                 ", ".join(f"{name} {share:.0f}%" for name, share in largest.items()),

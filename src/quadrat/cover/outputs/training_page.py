@@ -68,10 +68,13 @@ def _pictures(model: CoverModel, path: Path, name: str, most_parts: int) -> Iter
             marked = np.where(doubtful[..., None], np.array(_DOUBT_COLOUR, np.uint8), pixels)
             title = name if box == canvas.whole else f"{name}, a part"
             shown = [
-                (overlaid(Image.fromarray(pixels), ids, legend), "the map"),
-                (Image.fromarray(marked), f"{doubtful.sum() / max(1, valid.sum()):.0%} in doubt"),
+                (overlaid(Image.fromarray(pixels), ids, legend), (title, "the map", "")),
+                (
+                    Image.fromarray(marked),
+                    (title, f"{doubtful.sum() / max(1, valid.sum()):.0%} in doubt", ""),
+                ),
             ]
-            yield from gallery(shown, lambda pair: pair[0], lambda pair, title=title: (title, pair[1], ""))
+            yield from gallery(shown, draw=lambda pair: pair[0], caption=lambda pair: pair[1])
 
 
 def _parts(canvas: Canvas, most: int) -> list[Window]:

@@ -137,7 +137,5 @@ def _features(pixels: Pixels, result: Measured, width: int) -> Features:
     grid = result.outputs[0].astype(np.float32)  # NumPy is slow at half precision
     parts = [np.array_split(np.arange(side), min(side, _EMBEDDINGS_ACROSS)) for side in grid.shape[:2]]
     last_tap = grid[..., -width:]
-    embeddings = [
-        last_tap[np.ix_(rows, columns)].mean(axis=(0, 1)) for rows in parts[0] for columns in parts[1]
-    ]
-    return Features(pixels, grid, None, np.stack(embeddings), result.clarity)
+    means = [last_tap[np.ix_(rows, columns)].mean(axis=(0, 1)) for rows in parts[0] for columns in parts[1]]
+    return Features(pixels, grid, None, np.stack(means), result.clarity)
