@@ -1,9 +1,9 @@
 """Classes with their ids and colours, and mappings from one data set's classes to a model's."""
 
-import colorsys
+import itertools
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,9 +30,17 @@ _COLOUR = Role("colour", names=("colour", "color", "rgb", "hex"))
 _FROM, _TO = Role("from", names=("from",)), Role("to", names=("to",))
 _TYPICAL_COLOURS = {
     "soil|ground|bare|land": "#a67c52",
-    "plant|vegetation|crop|green": "#2ca02c",
+    "plant|vegetation|crop|grass|green": "#2ca02c",
     "water": "#3b7dd8",
 }
+# None is green or brown, so no class is mistaken for plants or soil.
+_DISTINCT_COLOURS = "#e6194b #ffe119 #911eb4 #42d4f4 #f58231 #f4f4f4 #000075 #fabed4 #469990 #dcbeff #800000"
+
+
+def _other_colours() -> Iterator[str]:
+    yield from _DISTINCT_COLOURS.split()
+    for step in itertools.count():
+        yield f"hsv({step * 137.5 % 360:.0f}, 75%, {95 - 20 * (step % 2)}%)"  # by the golden angle
 
 
 @cache
@@ -73,14 +81,10 @@ class Legend(Strict):
 
     def colours(self) -> dict[int, tuple[int, ...]]:
         """By id, for every class."""
-        chosen, typical = {}, dict(_TYPICAL_COLOURS)
-        for place, item in enumerate(self.classes):
+        chosen, typical, others = {}, dict(_TYPICAL_COLOURS), _other_colours()
+        for item in self.classes:
             usual = next((words for words in typical if re.fullmatch(words, folded(item.name))), "")
-            colour = item.colour or typical.pop(usual, None)
-            spread = colorsys.hsv_to_rgb((0.95 + place * 0.382) % 1, 0.75, 0.95 - 0.2 * (place % 2))
-            chosen[item.id] = (
-                ImageColor.getrgb(colour) if colour else tuple(round(255 * part) for part in spread)
-            )
+            chosen[item.id] = ImageColor.getrgb(item.colour or typical.pop(usual, None) or next(others))
         return chosen
 
     def place(self, name: str | int) -> int | None:
