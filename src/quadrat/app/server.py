@@ -1,10 +1,11 @@
-"""The app's routes. It answers only on loopback, and only to its own page."""
+"""Starting the app, and stopping it cleanly."""
 
 import logging
+import mimetypes
+import signal
 import webbrowser
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import flask
@@ -12,105 +13,82 @@ from pydantic import ValidationError
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from quadrat.app.work import Request, Workspace
+from quadrat.app.guards import HOST, LARGEST_UPLOAD, guard
+from quadrat.app.labelling import Labelling
+from quadrat.app.project.folder import open_project
+from quadrat.app.routes import BLUEPRINTS
+from quadrat.app.routes.common import WorkflowConverter
+from quadrat.app.wording import explained
+from quadrat.app.workbench import Workbench
 from quadrat.errors import QuadratError
 from quadrat.messages import log
 
-HOST = "127.0.0.1"
-LARGEST_UPLOAD = 200 * 2**20
-MOST_PHOTOS = 2000
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
-    "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
+# The Windows registry often gives these other types, which a browser then refuses to use.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
+_THREADS = 8  # more than a browser's six connections, so that pictures never hold up typing
 
 
-def create_app(work: Workspace) -> flask.Flask:
+def create_app(bench: Workbench) -> flask.Flask:
+    for suffix, kind in _TYPES.items():
+        mimetypes.add_type(kind, suffix)
     app = flask.Flask(__name__)
-    app.config.update(TRUSTED_HOSTS=[HOST, "localhost"], MAX_CONTENT_LENGTH=LARGEST_UPLOAD)
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    request = flask.request
-
-    @app.before_request
-    def refuse_other_sites() -> None:
-        own = f"http://{request.host}"
-        followed_link = request.method == "GET" and request.path == "/"
-        foreign = (
-            request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and not followed_link
-        )
-        if foreign or request.headers.get("Origin", own) != own:
-            flask.abort(403, "Only Quadrat's own page may use this.")
-
-    @app.after_request
-    def harden(response: flask.Response) -> flask.Response:
-        response.headers.update(_HEADERS)
-        return response
-
-    @app.errorhandler(QuadratError)
-    @app.errorhandler(ValidationError)
-    def explain(error: Exception) -> Any:
-        return {"error": str(error)}, 400
-
-    @app.errorhandler(HTTPException)
-    def refuse(error: HTTPException) -> Any:
-        return {"error": error.description}, error.code
+    app.extensions["workbench"] = bench
+    app.extensions["labelling"] = Labelling(bench)
+    app.url_map.converters["workflow"] = WorkflowConverter
+    guard(app)
+    for blueprint in BLUEPRINTS:
+        app.register_blueprint(blueprint, url_prefix="/api")
 
     @app.get("/")
     def page() -> Any:
         return app.send_static_file("index.html")
 
-    @app.get("/api/models")
-    def models() -> Any:
-        return {"models": work.models(), "largest": LARGEST_UPLOAD}
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Any:
+        return {"error": error.description}, error.code
 
-    @app.post("/api/photos")
-    def upload() -> Any:
-        if len(work.photos) >= MOST_PHOTOS:
-            raise QuadratError(
-                f"The app takes {MOST_PHOTOS} photos. Start it again, or use the command line."
-            )
-        file = request.files["photo"]
-        return work.add_photo(file.filename or "", file.stream)
+    @app.errorhandler(ValidationError)
+    def refuse_message(error: ValidationError) -> Any:
+        return {"error": f"This cannot be saved: {error.errors()[0]['msg']}."}, 400
 
-    @app.get("/api/photos/<name>")
-    def preview(name: str) -> Any:
-        return flask.send_file(work.preview(name)) if name in work.photos else flask.abort(404)
-
-    @app.post("/api/jobs")
-    def start() -> Any:
-        return {"job": work.start(Request.model_validate(request.json))}
-
-    @app.get("/api/jobs/<name>")
-    def job(name: str) -> Any:
-        own = work.jobs.get(name) or flask.abort(404)
-        return {key: value for key, value in vars(own).items() if key != "folder"}
-
-    @app.get("/api/jobs/<name>/<path:file>")
-    def download(name: str, file: str) -> Any:
-        return flask.send_from_directory((work.jobs.get(name) or flask.abort(404)).folder, file)
+    @app.errorhandler(Exception)
+    def explain(error: Exception) -> Any:
+        if isinstance(error, QuadratError | OSError):
+            return explained(error), 400
+        log.exception("A request failed.")
+        return explained(error), 500
 
     return app
 
 
-def serve(port: int, models: Path, open_browser: bool, **hardware: Any) -> None:
+def listen(bench: Workbench, port: int) -> Any:
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    try:
+        return create_server(
+            create_app(bench), host=HOST, port=port, threads=_THREADS, max_request_body_size=LARGEST_UPLOAD
+        )
+    except OSError as error:
+        raise QuadratError(
+            f"Port {port} cannot be used ({error.strerror}). Choose another with --port."
+        ) from None
+
+
+def serve(folder: Path | None, port: int, models: Path, open_browser: bool, **hardware: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     with (
-        TemporaryDirectory(prefix="quadrat-", ignore_cleanup_errors=True) as scratch,
-        closing(Workspace(Path(scratch), models.resolve(), **hardware)) as work,
+        suppress(KeyboardInterrupt),
+        closing(Workbench(open_project(folder), models.resolve(), **hardware)) as bench,
     ):
-        try:
-            server: Any = create_server(
-                create_app(work), host=HOST, port=port, max_request_body_size=LARGEST_UPLOAD
-            )
-        except OSError as error:
-            raise QuadratError(
-                f"Port {port} cannot be used ({error.strerror}). Choose another with --port."
-            ) from None
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        server = listen(bench, port)
         address = f"http://{HOST}:{server.effective_port}"
-        log.info("Quadrat is at %s. Photos stay on this computer. Press Ctrl-C to stop.", address)
+        log.info(
+            "Quadrat is at %s, with the project %s. Press Ctrl-C to stop.", address, bench.project.folder
+        )
         if open_browser:
             webbrowser.open(address)
+        log.setLevel(logging.WARNING)  # from here on, the page shows what is going on
         server.run()
+    log.setLevel(logging.INFO)
+    log.info("Stopped. Everything is saved.")

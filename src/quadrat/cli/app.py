@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from quadrat.cli import options
 
 
 def app(
+    project: Annotated[
+        Path | None, Argument(help="The project's folder, new or old. By default, the last one.")
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
-    models: Annotated[
-        Path, Option(help="The folder of your model folders. Calibrated ones go there too.")
-    ] = Path(),
+    models: Annotated[Path, Option(help="A folder of more model folders to offer.")] = Path(),
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     device: options.Device = "auto",
 ) -> None:
-    """Measure and calibrate on a page in your browser."""
+    """Keep a season's photos, measure them and label them, in your browser."""
     from quadrat.app.server import serve
 
-    serve(port, models, browser, device=device)
+    serve(project, port, models, browser, device=device)

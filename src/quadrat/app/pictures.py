@@ -1,0 +1,91 @@
+"""Pictures for the page: any part of a photo, a mosaic or a class map, at the size of the screen."""
+
+import io
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageColor
+
+from quadrat.app.project.photos import StoredPhoto
+from quadrat.app.project.results import Row
+from quadrat.errors import PhotoError
+from quadrat.io.files import atomic, key_of
+from quadrat.io.photo import read_photo
+from quadrat.io.scene import Channels, Scene, open_scene
+from quadrat.vision.tiling import reduction_for
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+THUMBNAIL, OVERVIEW, LARGEST = 480, 1600, 3072  # long sides, in pixels
+
+
+def whole_picture(photo: StoredPhoto, side: int, channels: Channels, cache: Path) -> Path:
+    """Kept on disk, since a large mosaic takes a while to shrink."""
+    file = cache / "pictures" / f"{key_of(photo.digest, side, channels.model_dump())}.webp"
+    if not file.exists():
+        picture = part_of_picture(photo, (0, 0, *photo.size), side, channels)
+        with atomic(file, durable=False) as scratch:
+            scratch.write_bytes(picture)
+    return file
+
+
+def part_of_picture(photo: StoredPhoto, box: Box, side: int, channels: Channels) -> bytes:
+    size = fitted(box, side)
+    if photo.is_mosaic:
+        with closing(open_mosaic(photo.path, channels)) as mosaic:
+            pixels, valid = mosaic.read(box, size)
+        image = Image.fromarray(pixels)
+        if valid is not None:
+            image.putalpha(Image.fromarray(valid))
+    else:
+        decoded = _decoded(photo.path, reduction_for((box[2] - box[0]) / size[0]))
+        across, down = decoded.width / photo.size[0], decoded.height / photo.size[1]
+        part = (box[0] * across, box[1] * down, box[2] * across, box[3] * down)
+        image = decoded.resize(size, Image.Resampling.BICUBIC, part)
+    image.save(file := io.BytesIO(), "WEBP", quality=85, method=0, exif=b"")
+    return file.getvalue()
+
+
+@lru_cache(maxsize=1)  # for the next pan or zoom
+def _decoded(path: Path, reduction: int) -> Image.Image:
+    return read_photo(path).pixels(reduction)
+
+
+def open_mosaic(path: Path, channels: Channels) -> Scene:
+    """Until the user says which bands are its colours, it is shown by its first, in grey."""
+    with suppress(PhotoError):
+        return open_scene(path, channels)
+    return open_scene(path, Channels(bands=[1, 1, 1]))
+
+
+def part_of_map(path: Path, classes: Sequence[Row], box: Box, side: int) -> bytes:
+    """A class map in its classes' colours, and clear where it has none."""
+    size = fitted(box, side)
+    if path.suffix == ".png":
+        with Image.open(path) as image:
+            ids = np.asarray(image.resize(size, Image.Resampling.NEAREST, box))
+    else:
+        import rasterio
+
+        with rasterio.open(path) as dataset:
+            ids = dataset.read(1, window=((box[1], box[3]), (box[0], box[2])), out_shape=size[::-1])
+    return coloured(ids, {row["id"]: row["colour"] for row in classes})
+
+
+def coloured(ids: np.ndarray, colours: dict[int, str]) -> bytes:
+    palette = np.zeros((256, 4), np.uint8)
+    for value, colour in colours.items():
+        palette[value] = ImageColor.getcolor(colour, "RGBA")
+    image = Image.fromarray(ids)
+    image.putpalette(palette.tobytes(), "RGBA")
+    image.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def fitted(box: Box, side: int) -> tuple[int, int]:
+    """The box's size, shrunk so that its long side is at most `side`."""
+    width, height = box[2] - box[0], box[3] - box[1]
+    scale = min(1, min(side, LARGEST) / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))

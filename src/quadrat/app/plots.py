@@ -1,0 +1,74 @@
+"""A mosaic's plots: making their grid, and their outlines for the page and for QGIS."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import quadrat
+from quadrat.app.fields import corners_in
+from quadrat.app.pictures import open_mosaic
+from quadrat.app.project.folder import Project
+from quadrat.app.standing import Item, Standing
+from quadrat.app.wording import PageError
+from quadrat.app.workflows.cover import BUFFER, RANGES, ROWS, STRAIGHT, TRIAL_CORNERS
+from quadrat.io.polygons import read_polygons
+from quadrat.io.results import SHAPES
+from quadrat.io.scene import Channels
+from quadrat.run.groups import polygon_names
+
+
+def make_grid(project: Project, standing: Standing, item: Item) -> None:
+    photo, values = item.photo, item.values
+    standing.check_fields([item])
+    for needed in (TRIAL_CORNERS, ROWS, RANGES):
+        if needed.name not in values:
+            raise PageError(f"Give the {needed.label.lower()}.", f"{photo.id}/{needed.name}")
+    field_book = standing.contents.attached("field_book", photo.id)
+    with project.scratch_folder() as folder, standing.about():
+        quadrat.plots(
+            photo.path,
+            corners_in(values[TRIAL_CORNERS.name]),
+            rows=int(values[ROWS.name]),
+            ranges=int(values[RANGES.name]),
+            buffer=float(values.get(BUFFER.name, 0)),
+            serpentine=STRAIGHT.name not in values,
+            field_book=field_book.path if field_book else None,
+            corners_in="pixels",
+            output=folder / "grid.gpkg",
+        )
+        project.attachments.add("plots", folder / "grid.gpkg", photo.id)
+
+
+def outlines(item: Item) -> list[dict[str, Any]]:
+    """In the mosaic's pixels, and in the order of their `polygon` numbers in the results."""
+    import shapely
+
+    if not (file := item.order.files.get("polygons")):
+        return []
+    plots = read_polygons(file)
+    with closing(open_mosaic(item.photo.path, Channels())) as mosaic:
+        shapes = plots.in_pixels(mosaic.crs, mosaic.transform)
+    names = plots.columns["plot"].astype(str) if "plot" in plots.columns else polygon_names(plots.columns)
+    return [
+        {
+            "name": name,
+            "rings": [
+                shapely.get_coordinates(ring).round(1).tolist()
+                for ring in shapely.get_rings(shapely.get_parts(shape))
+            ],
+            "middle": shapely.get_coordinates(shape.representative_point()).ravel().tolist(),
+            "width": min(shape.bounds[2] - shape.bounds[0], shape.bounds[3] - shape.bounds[1])
+            if shape.area
+            else 0,
+        }
+        for name, shape in zip(names, shapes, strict=True)
+    ]
+
+
+def with_outlines(rows: pd.DataFrame, plots: Path) -> pd.DataFrame:
+    """So that each row is written as its plot's polygon."""
+    shapes, table = read_polygons(plots).as_geojson(), rows.copy()
+    table.attrs[SHAPES] = {row: shapes[int(number) - 1] for row, number in rows["polygon"].dropna().items()}
+    return table

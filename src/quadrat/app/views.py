@@ -1,0 +1,161 @@
+"""What the page is told: the state of the whole task, of one photo, and of the jobs."""
+
+from dataclasses import asdict
+from typing import Any
+
+from quadrat.app import summaries
+from quadrat.app.attaching import KINDS
+from quadrat.app.fields import CORNER_COLUMNS, CORNERS, EXTRA, Field, corners_in
+from quadrat.app.guards import LARGEST_UPLOAD
+from quadrat.app.intake import PHOTO_SUFFIXES
+from quadrat.app.jobs import Job
+from quadrat.app.project.attachments import Attachment
+from quadrat.app.project.results import Row
+from quadrat.app.standing import Item, Standing
+from quadrat.app.teaching import base_of
+from quadrat.app.wording import explained, for_page
+from quadrat.app.workbench import Workbench
+from quadrat.app.workflows import WORKFLOWS
+from quadrat.io import sheets as table_files
+from quadrat.io.files import key_of
+from quadrat.run.rows import OK
+
+View = dict[str, Any]
+
+
+def state(bench: Workbench, standing: Standing) -> View:
+    workflow, contents, folder = standing.workflow, standing.contents, bench.project.folder
+    origins = bench.project.models.origins()
+    return {
+        "project": {"name": folder.name, "folder": str(folder)},
+        "uploads": {
+            "largest": LARGEST_UPLOAD,
+            "photos": sorted(PHOTO_SUFFIXES),
+            "tables": sorted(table_files.SUFFIXES),
+        },
+        "tasks": [{"task": other.task, "title": other.title} for other in WORKFLOWS.values()],
+        "task": workflow.task,
+        "screens": workflow.screens,
+        "tools": workflow.tools,
+        "tables": summaries.titles(standing),
+        "fields": [_field(field) for field in standing.fields],
+        "settingFields": [_field(field) for field in standing.settings],
+        "settings": contents.settings,
+        "settingValues": workflow.setting_values(contents),
+        "paddockAreas": {
+            name: {"value": typed, "problem": standing.area_problems.get(name)}
+            for name, typed in contents.paddock_areas.items()
+        },
+        "settingProblems": standing.setting_problems,
+        "model": standing.model_name,
+        "models": [
+            {"name": name, "place": offer.place, "origin": asdict(origins[name]) if name in origins else None}
+            for name, offer in bench.shelf.offers().items()
+            if offer.task == workflow.task
+        ],
+        "lesson": {
+            "verb": workflow.teaching,
+            "text": standing.lesson.text,
+            "isEnough": standing.lesson.is_enough,
+            "base": base_of(bench, standing) if standing.lesson.needs_base else "",
+        },
+        "attachments": [attachments(kind, contents.attachments) for kind in workflow.attachments],
+        "photos": [card(item, standing) for item in standing.items.values()],
+        "otherPhotos": len(contents.photos) - len(standing.items),
+    }
+
+
+def _field(field: Field) -> View:
+    return {
+        "name": field.name,
+        "label": field.label,
+        "kind": field.kind,
+        "unit": field.unit,
+        "hint": field.default or field.hint,
+        "panel": field.panel,
+        "choices": field.choices,
+        "appliesTo": field.applies_to,
+        "isInput": field.is_input,
+        "isCommon": field.is_common,
+    }
+
+
+def attachments(kind: str, files: list[Attachment], photo: int | None = None) -> View:
+    found = [
+        {"id": file.id, "name": file.path.name} for file in files if (file.kind, file.photo) == (kind, photo)
+    ]
+    return {"kind": kind, "title": KINDS[kind].title, "about": KINDS[kind].about, "files": found}
+
+
+def card(item: Item, standing: Standing) -> View:
+    photo, result = item.photo, item.result
+    view: View = {
+        "id": photo.id,
+        "name": photo.name,
+        "size": photo.size,
+        "isMosaic": photo.is_mosaic,
+        "version": (key_of(photo.digest, item.order.options) if photo.is_mosaic else photo.digest)[
+            :8
+        ],  # of its pictures
+        "fields": {name: value for name, value in photo.fields.items() if not name.startswith(EXTRA)},
+        "problems": item.problems,
+        "state": "current" if item.is_current else "stale" if result else "new",
+        "corners": _corners(item),
+    }
+    if result:
+        headline, row = standing.workflow.headline(result), result.rows[0]
+        view["headline"] = headline and vars(headline)
+        view["doubt"] = "" if row["status"] == OK else row["status"]
+        view["framing"] = row.get("framing")
+    return view
+
+
+def _corners(item: Item) -> list[tuple[float, float]] | None:
+    """The user's, or else those that were found."""
+    if typed := item.values.get(CORNERS.name):
+        return corners_in(typed)
+    row: Row = item.result.rows[0] if item.result else {}
+    if row.get("framing") != "found":
+        return None
+    return corners_in(" ".join(str(row[name]) for name in CORNER_COLUMNS))
+
+
+def photo_details(item: Item, standing: Standing) -> View:
+    contents, photo, result = standing.contents, item.photo, item.result
+    row: Row = result.rows[0] if result else {}
+    return {
+        "id": photo.id,
+        "inputs": result.inputs if result else "",
+        "shares": [vars(share) for share in standing.workflow.shares(result)] if result else [],
+        "model": row.get("model"),
+        "notes": row.get("note"),
+        "area": row.get("area_m2"),
+        "mapClasses": result.tables.get("classes") if result and row.get("map") else None,
+        "plotRows": result.tables.get("plots", []) if result else [],
+        "attachments": [
+            attachments(kind, contents.attachments, photo.id) for kind in ("field_book", "plots")
+        ],
+        "labelsVersion": key_of(
+            [order.points for order in standing.lesson.orders], standing.lesson.needs_base
+        ),
+        "carried": {
+            name.removeprefix(EXTRA): value for name, value in photo.fields.items() if name.startswith(EXTRA)
+        },
+        "classes": [vars(known) for known in contents.classes.values()],
+        "points": [vars(point) for point in contents.points.get(photo.id, [])],
+        "speciesList": contents.species_lists.get(photo.id),
+        "plants": [vars(plant) for plant in contents.plants if plant.photo == photo.id],
+    }
+
+
+def job_view(job: Job) -> View:
+    return {
+        "id": job.id,
+        "title": job.title,
+        "state": job.state,
+        "step": job.step,
+        "fraction": job.fraction,
+        "notes": [for_page(note) for note in job.notes] if job.has_ended else [],
+        "result": job.result,
+        **(explained(job.error) if job.error else {}),
+    }
