@@ -1,30 +1,23 @@
 import io
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from drawing import PLANTS, draw_plot, write_plants
 from helpers import as_options
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
+from species_helpers import lists, truth_of
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.species.adaptation.self_training import self_train
-from quadrat.species.methods.head import Head, Scorer
 from quadrat.species.methods.tiles import Pyramid, Sheet
-from quadrat.species.recipe import load_recipe
+from quadrat.species.methods.windows import blended, tile_shares
 
 POA, SALVIA, VIOLA = PLANTS
-
-
-def lists(results):
-    return [set(rows.dropna()) for _, rows in results.groupby("photo", sort=False)["species"]]
-
-
-def truth_of(plots):
-    return [set(cell.split(";")) - {""} for cell in pd.read_csv(plots, keep_default_na=False)["species"]]
 
 
 @pytest.fixture(scope="module")
@@ -79,10 +72,79 @@ def test_the_published_tiles_are_those_of_a_plain_script():
 
 @pytest.mark.parametrize("size", [(50, 400), (640, 640), (5001, 3999), (8000, 6000), (4501, 9002)])
 def test_windows_cover_the_whole_photo(size):
-    sheet = Sheet(size=448, zoom=1.4, most_tiles=3, windows=2)
+    sheet = Sheet(size=336, zoom=1.0, most_tiles=3, windows=12, overlap=2)
     boxes, factor = np.array(sheet.boxes(size)), sheet.reduction(size)
     assert np.prod(boxes[:, 2:] - boxes[:, :2], axis=1).sum() == pytest.approx(np.prod(size))
     assert len(sheet.boxes(tuple(-(-side // factor) for side in size))) == len(boxes)
+
+
+@given(st.integers(1, 3), st.integers(1, 3), st.integers(0, 3))
+def test_tiles_that_agree_blend_into_what_they_were_cut_from(rows, columns, overlap):
+    step = 6 - overlap
+    lattice = np.random.default_rng(0).random((rows * step + overlap, columns * step + overlap, 2))
+    tiles = [[lattice[y * step :, x * step :][:6, :6] for x in range(columns)] for y in range(rows)]
+    assert blended(np.array(tiles), overlap) == pytest.approx(lattice, abs=1e-6)
+    assert tile_shares(rows, columns, 6, overlap).sum(axis=1) == pytest.approx(np.ones(lattice[..., 0].size))
+
+
+def test_tiles_that_disagree_fade_into_each_other():
+    tiles = np.stack([np.zeros((4, 4, 1)), np.ones((4, 4, 1))])[None]
+    assert blended(tiles, 2)[0, :, 0].tolist() == [0, 0, 0.25, 0.75, 1, 1]
+
+
+def test_turning_or_mirroring_a_photo_changes_nothing(species_model):
+    plants = [(POA, 40, 50), (SALVIA, 150, 90), (POA, 120, 30)]
+    photo = np.asarray(draw_plot(plants, np.random.default_rng(3), (224, 168)))
+    first, *others = (
+        species_model.predict(pixels)[["species", "score", "tiles_percent", "unknown_percent"]]
+        for pixels in (photo, np.rot90(photo), photo[:, ::-1])
+    )
+    assert set(first["species"]) == {POA, SALVIA}
+    for other in others:
+        pd.testing.assert_frame_equal(other, first, atol=1e-3)
+
+
+def test_another_plant_is_unknown_and_its_share_is_given(plants, small_dense, tmp_path):
+    shutil.copytree(plants, tmp_path / "plants", ignore=shutil.ignore_patterns(SALVIA))
+    model = quadrat.train("species", tmp_path / "plants", set=small_dense | {"least_likeness": 0.7})
+    rng = np.random.default_rng(2)
+    stranger, both, ours, bare = (
+        model.predict(draw_plot(drawn, rng)).iloc[0]
+        for drawn in ([(SALVIA, 84, 84)], [(POA, 28, 28), (SALVIA, 84, 84)], [(POA, 28, 28)], [])
+    )
+    assert pd.isna(stranger["species"]) and stranger["unknown_percent"] == 100
+    assert both["species"] == POA and 35 < both["unknown_percent"] < 65
+    assert ours["unknown_percent"] < 10 and pd.isna(bare["unknown_percent"])
+
+
+def test_a_species_with_one_photo_is_learned_and_marked(plants, small_dense, plots, tmp_path):
+    shutil.copytree(plants, folder := tmp_path / "plants")
+    for number in range(1, 8):
+        (folder / VIOLA / f"{number}.png").unlink()
+    model = quadrat.train("species", folder, set=small_dense)
+    results = model.predict(plots)
+    assert lists(results) == truth_of(plots)
+    assert set(results.query("validated == 'no'")["species"]) == {VIOLA}
+    assert f"Unvalidated, for want of photos: {VIOLA}" in model.card
+    named = model.out_of_fold
+    assert set(named["input_species"]) == {POA, SALVIA} and set(named["fold"]) == set(range(5))
+
+
+def test_close_ups_are_judged_whole_too_and_exported_so(small_dense, plants, plots, tmp_path):
+    model = quadrat.train("species", plants, set=small_dense | {"size": 56})
+    model.save(tmp_path / "m")
+    stored = quadrat.load(tmp_path / "m")
+    assert stored.weights.close_ups and stored.predict(plots).equals(model.predict(plots))
+    assert lists(model.predict(plots)) == truth_of(plots)
+    tile = np.asarray(Image.open(plants / POA / "0.png"))
+    in_torch = model.to_torch()(torch.tensor(tile)).amax(0)
+    assert float(in_torch[0]) == pytest.approx(model.predict(tile)["score"][0], abs=1e-3)
+
+
+def test_an_export_that_gives_other_scores_is_refused(species_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("quadrat.species.outputs.export._logits", lambda head, features: features[:, :4] * 0)
+    with pytest.raises(QuadratError, match="off the model's answer"):
+        quadrat.export(species_model, tmp_path / "m.onnx")
 
 
 def test_layouts(run, species_model, plots, tmp_path):
@@ -191,61 +253,6 @@ def test_evaluate_by_hand():
     assert quadrat.evaluate(given, predictions=given)["f1"] == 1
 
 
-def test_corrected_lists_mend_bad_thresholds(run, species_model, plots, tmp_path):
-    deaf = replace(species_model, weights=replace(species_model.weights, thresholds=np.full(3, 0.9999)))
-    deaf.save(tmp_path / "deaf")
-    species_model.predict(plots).to_csv(tmp_path / "corrected.csv", index=False)
-    done = run(
-        "adapt",
-        plots.parent,
-        "-m",
-        tmp_path / "deaf",
-        "-o",
-        tmp_path / "m",
-        "--labels",
-        tmp_path / "corrected.csv",
-    )
-    assert done.status == 0
-    mended = quadrat.load(tmp_path / "m")
-    assert mended.validation.f1_before < 0.2 < 0.9 < mended.validation.f1
-    assert lists(mended.predict(plots)) == truth_of(plots)
-    assert mended.record.recipe.consensus_boost == 0  # it could not help
-
-
-def test_adapt_ignores_a_tables_species_and_averages_rounds(species_model, plots):
-    adapted = quadrat.adapt(
-        plots, species_model, set={"average_rounds": True, "soft_labels": True, "rounds": 3}
-    )
-    unlabelled = quadrat.adapt(
-        plots.parent, species_model, set={"average_rounds": True, "soft_labels": True, "rounds": 3}
-    )
-    assert len(adapted.weights.heads) == 3
-    assert (adapted.weights.heads[-1].weight == unlabelled.weights.heads[-1].weight).all()
-    assert lists(adapted.predict(plots)) == truth_of(plots)
-
-
-def test_self_training_follows_a_shift_without_forgetting():
-    rng = np.random.default_rng(0)
-    centres = rng.normal(size=(12, 32)).astype(np.float32)
-    head = Head(centres.T / 3, -np.square(centres).sum(1) / 6)
-    labels = rng.integers(3, size=4000)  # the plots hold three species, and look a little like a fourth
-    tiles = np.pad(
-        0.7 * centres[labels] + 0.45 * centres[3] + rng.normal(size=(4000, 32)) * 0.7, [(0, 0), (0, 1)]
-    )
-    plants = np.repeat(centres, 50, axis=0) + rng.normal(size=(600, 32))
-
-    def accuracies(**settings):
-        recipe = load_recipe("multiscale", {"learning_rate": 0.05, "epochs": 15} | settings)
-        plots = [(part, None) for part in np.split(tiles, 40)]
-        (learned,) = self_train(Scorer([head], np.zeros(12)), None, lambda: plots, recipe, "cpu")
-        kept = learned.probabilities(plants).argmax(1) == np.repeat(np.arange(12), 50)
-        return np.mean(learned.probabilities(tiles[:, :-1]).argmax(1) == labels), kept[150:].mean()
-
-    before, rehearsed, unrehearsed = accuracies(rounds=0), accuracies(), accuracies(plot_share=1.0)
-    assert rehearsed[0] > before[0] + 0.02
-    assert rehearsed[1] > 0.85 * before[1] > unrehearsed[1]
-
-
 def test_bad_training_folders(run, plants, small_dense, tmp_path):
     shutil.copytree(plants, folder := tmp_path / "plants")
     shutil.copy(folder / POA / "0.png", folder / VIOLA / "copy.png")
@@ -254,9 +261,5 @@ def test_bad_training_folders(run, plants, small_dense, tmp_path):
     assert done.status == 1
     assert "broken.png: not a photo" in done.err
     assert "copy.png: they are the same photo, of different species" in done.err
-    (folder / "Rare").mkdir()
-    draw_plot([], np.random.default_rng(5)).save(folder / "Rare/1.png")
-    with pytest.raises(QuadratError, match="Rare has 1"):
-        quadrat.train("species", folder, set=small_dense)
     with pytest.raises(QuadratError, match="in no subfolder"):
         quadrat.train("species", folder / POA, set=small_dense)

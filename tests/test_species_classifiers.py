@@ -11,11 +11,14 @@ import torch
 from helpers import TINY, fresh_python
 from huggingface_hub import constants
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import save, save_file
+from test_downloads import hub  # noqa: F401 (a fixture)
 
 import quadrat
 from quadrat import QuadratError
+from quadrat.run.sources import list_photos
 from quadrat.species.classifiers.sources import BUILT_IN
+from quadrat.species.precision import checked_on_first_use
 
 WHOLE = {"scales": [1], "jpeg_quality": 0, "threshold": 0, "most_species": 5}
 
@@ -102,6 +105,47 @@ def test_plantclef_on_its_real_architecture_and_files(data, tmp_path, monkeypatc
     example = files / "example_submission.csv"
     scores = quadrat.evaluate(example, predictions=example)
     assert (scores["f1"], scores["photos"], scores["grouped_by"]) == (1, 2105, "the plot in each name")
+
+
+def test_plantclef_small_is_downloaded_with_the_names_of_the_other_repository(hub, plots, monkeypatch):  # noqa: F811
+    network = classifier("mobilenetv4_conv_small", 3)
+    stated = {"input_size": [3, 64, 64]}
+    config = {
+        "architecture": "mobilenetv4_conv_small",
+        "label_names": ["30", "10", "20"],
+        "pretrained_cfg": stated,
+    }
+    hub.files = {
+        "model.safetensors": save(network.state_dict()),
+        "config.json": json.dumps(config).encode(),
+        "species_id_to_name.txt": b'"species_id";"species"\n"10";"Poa b"\n"20";"Poa c"\n"30";"Poa a"\n',
+    }
+    model = quadrat.load("plantclef-small", set=WHOLE, engine="torch", precision="float32")
+    photo = plots.parent / "Alp-7-20210701.png"
+    results = model.predict(photo).sort_values("species")
+    assert results["species_id"].tolist() == ["30", "10", "20"]
+    assert results["score"].to_numpy() == pytest.approx(timm_scores(network, photo, 64), abs=2e-3)
+    (names,) = hub.cache.rglob("species_id_to_name.txt")
+    assert "pc24_all" in str(names)
+
+    hub.stalls = True
+    monkeypatch.setattr("quadrat.io.hub.STALLED_AFTER_SECONDS", 0.3)
+    with pytest.raises(QuadratError, match="nothing has arrived"):
+        quadrat.load("plantclef")
+
+
+@pytest.mark.parametrize(("weight", "precision"), [(0.05, "bf16"), (5, "float32")])
+def test_a_classifiers_precision_is_checked_on_first_use(plots, tmp_path, monkeypatch, weight, precision):
+    """Rounding upsets a head with large weights."""
+    monkeypatch.setattr("quadrat.vision.engines.pytorch.device_precisions", lambda _: ("bf16", "float32"))
+    name, arguments = TINY["dinov2"]
+    network = classifier(name, 3, **arguments).eval().requires_grad_(False)
+    torch.nn.init.normal_(network.head.weight, std=weight)
+    save_file(network.state_dict(), tmp_path / "model.safetensors")
+    config = {"architecture": name, "model_args": arguments, "label_names": ["a", "b", "c"]}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    model = quadrat.load(tmp_path, set={"scales": [2]}, engine="torch", device="cpu")
+    assert checked_on_first_use(model, list_photos(plots)).request.precision == precision
 
 
 def test_an_adapted_classifier_is_a_model_folder_that_needs_no_torch(plots, tmp_path):

@@ -14,9 +14,10 @@ from quadrat.run.rows import COPY
 from quadrat.run.sources import entries_of, match_photos
 from quadrat.species.data.names import Flora, name_list
 from quadrat.species.data.truth import SpeciesLists, read_list_table, read_lists, widened
-from quadrat.species.methods.head import Array
+from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import Presence, Scores, score
 from quadrat.species.model import SpeciesModel
+from quadrat.species.precision import checked_on_first_use
 from quadrat.task.options import EvaluateOptions
 from quadrat.task.scoring import Evaluated, seen_in_training, unscored_photos
 
@@ -74,7 +75,7 @@ def _with_model(truth: SpeciesLists, model: SpeciesModel, options: EvaluateOptio
     by_row = {entry.row: entry for entry in entries_of(truth.table)}
     firsts = [by_row[row] for row in truth.first_rows]
     entries = framed(firsts, cropped=options.cropped, camera_height=options.camera_height)
-    lists = model.list_species(entries, options.checklist, options.occurrences)
+    lists = checked_on_first_use(model, entries).list_species(entries, options.checklist, options.occurrences)
     paths = [entry.path for entry in entries]
     seen = seen_in_training(model.data, paths, lists.survey.statuses, truth.table.name)
     return _Comparison(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.species.data.plots import Plot
-from quadrat.species.methods.head import Array
+from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import Presence
 from quadrat.species.priors import scores as priors
 from quadrat.species.priors.selection import Thresholds, select

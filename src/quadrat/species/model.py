@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 from PIL import Image
 
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.card import CardText, ScoreSheet
 from quadrat.io.model_folder import StoredModel, Tensors
-from quadrat.io.photo import Photo
 from quadrat.io.table import TableSource
-from quadrat.learn.precision import settle_precision
 from quadrat.messages import progress
 from quadrat.run.framing import framed
 from quadrat.run.maps import map_paths
@@ -23,13 +20,15 @@ from quadrat.species.data.names import Flora
 from quadrat.species.data.plots import Plot, check_plots, read_plots
 from quadrat.species.data.truth import without_repeats
 from quadrat.species.lists import Lists, make_lists
-from quadrat.species.methods.head import Scorer, log_odds
-from quadrat.species.methods.tiles import PlotTiler, one_tile, request_for, tiler_for
+from quadrat.species.methods.scorer import Scorer
+from quadrat.species.methods.tiles import PlotTiler, request_for, tiler_for
 from quadrat.species.methods.weights import Weights
+from quadrat.species.methods.windows import Windows
 from quadrat.species.outputs.card import card_text, score_sheet
 from quadrat.species.outputs.layouts import arranged
 from quadrat.species.outputs.maps import overlay, write_maps
 from quadrat.species.outputs.results import long_table
+from quadrat.species.precision import checked_on_first_use
 from quadrat.species.priors import scores as priors
 from quadrat.species.priors.ranges import read_ranges
 from quadrat.species.priors.selection import Thresholds
@@ -42,10 +41,7 @@ from quadrat.task.options import Checklist, PredictOptions
 from quadrat.task.outcome import Outcome
 from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.engines import finest
-from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest
-
-_TOLERANCE = 0.3  # in log odds: a score of 0.5 stays within 0.43 to 0.57
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -99,17 +95,21 @@ class SpeciesModel(Model[ModelRecord]):
         with listed(photo) as entries:
             if len(distinct := without_repeats(framed(entries, cropped=cropped))) != 1:
                 raise QuadratError(f"An overlay is of one photo, not of {len(distinct)}.")
-            return overlay(self, self.pipeline.known(distinct, "Drawing")[0], found[0])
+            model = checked_on_first_use(self, distinct)
+            return overlay(model, model.pipeline.known(distinct, "Drawing")[0], found[0])
 
     # The steps from photos to lists.
 
-    def read(self, entries: Sequence[Entry], label: str) -> Iterator[Measured]:
-        """Each photo's windows, with a progress bar of this label."""
-        return progress(self.pipeline.run(entries), len(entries), label)
+    def read(self, entries: Sequence[Entry], label: str) -> Iterator[tuple[Measured, Windows | None]]:
+        """Each photo and its windows, with a progress bar of this label."""
+        for result in progress(self.pipeline.run(entries), len(entries), label):
+            photo = None if result.problem else result.photo
+            yield result, self.tiler.joined(result.outputs, photo.size) if photo else None
 
     def survey(self, entries: Sequence[Entry], label: str = "Predicting") -> Survey:
+        width = self.record.backbone.architecture.width
         results = self.read(entries, label)
-        return take_survey(entries, results, self.scorer, self.thresholds, self.weights.familiar)
+        return take_survey(entries, results, self.scorer, self.thresholds, width, self.weights.familiar)
 
     def list_species(
         self,
@@ -141,25 +141,12 @@ class SpeciesModel(Model[ModelRecord]):
             suffixes = [".jpg"] * len(entries)
             targets = map_paths(entries, options.maps, suffixes, overwrite=options.overwrite, inputs=inputs)
         by_plot = options.format not in (None, "submission")
-        lists = self.list_species(entries, options.checklist, options.occurrences, by_plot)
+        model = checked_on_first_use(self, entries)
+        lists = model.list_species(entries, options.checklist, options.occurrences, by_plot)
         if targets:
-            write_maps(self, lists, targets)
-        outcome = Outcome(long_table(lists, self.flora, self.tiler), entries, lists.survey.statuses)
+            write_maps(model, lists, targets)
+        outcome = Outcome(long_table(lists, self.record.labels, self.tiler), entries, lists.survey.statuses)
         return arranged(outcome, lists, self.flora, options.format, self.label)
-
-    def at_fastest_precision(self, photos: Sequence[Photo]) -> Self:
-        """The model, allowed the fastest arithmetic that keeps its scores on these photos."""
-        scorer = replace(self.scorer, least_green=np.zeros(1, np.float32))
-        request = replace(self.request, tiling=one_tile(self.tiler.size), precision=self.recipe.precision)
-        known = {request.graph.key: self.weights.int8_ranges}
-
-        def answer(outputs: Outputs) -> np.ndarray:
-            return log_odds(scorer(outputs[0]).max(axis=0).clip(1e-3, 1 - 1e-3))
-
-        precision, all_ranges = settle_precision(
-            [request], answer, np.array(_TOLERANCE), photos, self.runtime, known
-        )
-        return self.amended(precision=precision).reweighted(int8_ranges=all_ranges.get(request.graph.key, {}))
 
     def amended(self, **changes: Any) -> Self:
         """A copy with these changes to its record."""
@@ -179,7 +166,7 @@ class SpeciesModel(Model[ModelRecord]):
     def flora(self) -> Flora:
         return Flora(self.record.labels.names, self.record.labels.ids)
 
-    @property
+    @cached_property
     def tiler(self) -> PlotTiler:
         return tiler_for(self.recipe, self.record.backbone)
 
@@ -211,7 +198,8 @@ class SpeciesModel(Model[ModelRecord]):
         return score_sheet(self.record.validation)
 
     def _card_text(self) -> CardText:
-        return card_text(self.record)
+        likeness = self.weights.likeness
+        return card_text(self.record, has_bank=bool(likeness and not likeness.is_ours.all()))
 
     def _record_with(self, settings: Mapping[str, Any]) -> ModelRecord:
         return with_recipe_settings(self.record, self.recipe, settings, free_settings(self.recipe))

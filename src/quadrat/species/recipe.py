@@ -17,6 +17,7 @@ class Selection(Strict):
     threshold: Share | Literal["tuned"]
     most_species: PositiveInt
     least_green: Share
+    least_likeness: Annotated[float, Field(ge=-1, le=1)] | Literal["tuned"] = "tuned"
     precision: Precision
 
 
@@ -32,15 +33,16 @@ class Priors(Strict):
 
 class SelfTraining(Strict):
     rounds: NonNegativeInt
-    epochs: PositiveInt
     top_above: Share
     second_below: Annotated[float, Field(gt=0, le=1)]
     plot_share: Annotated[float, Field(gt=0, le=1)]
     soft_labels: bool
     average_rounds: bool
-    learning_rate: PositiveFloat
-    batch_size: PositiveInt
     seed: Seed
+    # Only a linear head learns by gradients.
+    epochs: PositiveInt = 5
+    learning_rate: PositiveFloat = 0.01
+    batch_size: PositiveInt = 256
 
 
 class BaseRecipe(Selection, Priors, SelfTraining):
@@ -48,6 +50,7 @@ class BaseRecipe(Selection, Priors, SelfTraining):
     summary: str
     backbone: str
     size: TileSize
+    head: Literal["linear", "kernel"] = "linear"
     penalty: PositiveFloat
     remembered: NonNegativeInt
     folds: FoldCount
@@ -65,6 +68,8 @@ class DenseRecipe(BaseRecipe):
     zoom: Annotated[float, Field(gt=0, le=8)]
     most_tiles: Scale
     window: Annotated[int, Field(ge=1, le=8)]
+    overlap: NonNegativeInt = 0
+    any_way_up: bool = False
     views: Annotated[int, Field(ge=1, le=16)]
     focus: PositiveFloat
 
@@ -79,5 +84,11 @@ def load_recipe(recipe: PathLike | None, overrides: Mapping[str, Any]) -> Recipe
 
 def free_settings(recipe: Recipe) -> list[str]:
     """Those that a trained head does not depend on."""
-    tiles = ["zoom", "most_tiles"] if recipe.method == "dense" else ["scales", "centre_crop", "jpeg_quality"]
-    return [*Selection.model_fields, *Priors.model_fields, *SelfTraining.model_fields, *tiles]
+    tiles = (
+        ["zoom", "most_tiles", "overlap"]
+        if recipe.method == "dense"
+        else ["scales", "centre_crop", "jpeg_quality"]
+    )
+    unused = ["epochs", "learning_rate", "batch_size"] if recipe.head == "kernel" else ["least_likeness"]
+    names = [*Selection.model_fields, *Priors.model_fields, *SelfTraining.model_fields, *tiles]
+    return [name for name in names if name not in unused]

@@ -21,6 +21,7 @@ class SpeciesLabels(Strict):
     names: list[str]
     ids: list[str] | None = None
     taught_background: bool = False
+    unvalidated: list[str] = Field(default_factory=list)  # species that no held-out photo has tested
 
 
 class ModelRecord(Record):
@@ -28,4 +29,5 @@ class ModelRecord(Record):
     recipe: Annotated[Recipe, Field(discriminator="method")]
     backbone: BackboneSpec
     precision: Precision  # the coarsest that was found to keep its scores
+    is_precision_checked: bool = True  # not yet, for someone else's classifier
     validation: Validation | None

@@ -13,8 +13,12 @@ from quadrat.run.framing import Framing
 from quadrat.run.pipeline import Measured
 from quadrat.run.rows import OK
 from quadrat.run.sources import Entry
-from quadrat.species.methods.head import Array, Scorer
+from quadrat.species.methods.scorer import Scorer
+from quadrat.species.methods.windows import Array, Rows, Windows
 from quadrat.species.priors.selection import Thresholds
+
+_LIKELY = 0.25
+_FEWEST_PLANTS = 0.002  # as a share of the photo
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Survey:
     best_window: NDArray[np.uint32]
     extent: NDArray[np.float16]  # the share of windows that reach the species' threshold
     embeddings: Array  # the mean of the windows' features
+    unknown_share: NDArray[np.float64] | None  # of the plants, if the model can tell
 
     def once_each(self, places: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Which of these photos count in a score: those that were measured, and are no copy of another."""
@@ -39,11 +44,13 @@ class Survey:
 
 def take_survey(
     entries: Sequence[Entry],
-    results: Iterable[Measured],
+    results: Iterable[tuple[Measured, Windows | None]],
     scorer: Scorer,
     thresholds: Thresholds,
+    width: int,
     familiar: Familiar | None = None,
 ) -> Survey:
+    """A photo that failed has no windows. `width` is the number of their features."""
     shape = (len(entries), len(thresholds))
     survey = Survey(
         entries=entries,
@@ -54,21 +61,35 @@ def take_survey(
         scores=np.zeros(shape, np.float32),
         best_window=np.zeros(shape, np.uint32),
         extent=np.zeros(shape, np.float16),
-        embeddings=np.zeros((len(entries), len(scorer.heads[0].weight)), np.float32),
+        embeddings=np.zeros((len(entries), width), np.float32),
+        unknown_share=np.full(len(entries), np.nan) if scorer.likeness else None,
     )
-    for place, result in enumerate(results):
+    for place, (result, windows) in enumerate(results):
         survey.photos.append(result.photo)
         survey.framings.append(result.framing)
-        if result.problem:
-            survey.statuses.append(result.problem)
+        if windows is None:
+            survey.statuses.append(str(result.problem))
             continue
-        rows = result.outputs[0]
-        doubt = familiar.doubt(rows[:, :-1], result.clarity) if familiar else quality_fault(result.clarity)
+        doubt = (
+            familiar.doubt(windows.features, result.clarity) if familiar else quality_fault(result.clarity)
+        )
         survey.statuses.append(doubt or OK)
-        windows = scorer(rows)[:, : len(thresholds)]
+        all_classes = scorer(windows)
+        scores = all_classes[:, : len(thresholds)]
         survey.measured[place] = True
-        survey.scores[place] = windows.max(axis=0)
-        survey.best_window[place] = windows.argmax(axis=0)
-        survey.extent[place] = (windows >= thresholds).mean(axis=0)
-        survey.embeddings[place] = rows[:, :-1].mean(axis=0, dtype=np.float32)
+        survey.scores[place] = scores.max(axis=0)
+        survey.best_window[place] = scores.argmax(axis=0)
+        survey.extent[place] = (scores >= thresholds).mean(axis=0)
+        survey.embeddings[place] = windows.features.mean(axis=0, dtype=np.float32)
+        if survey.unknown_share is not None:
+            survey.unknown_share[place] = _unknown_share(scores, thresholds, windows.green)
     return survey
+
+
+def _unknown_share(scores: Array, thresholds: Thresholds, green: Rows) -> float:
+    """Of the plants, which are the green pixels and whatever was named. NaN where there are none."""
+    is_listed = scores.max(axis=0) >= thresholds
+    # Once a species is known to be there, it needs less evidence to claim the rest of its leaves.
+    is_named = (scores >= np.minimum(thresholds, _LIKELY))[:, is_listed].any(axis=1)
+    plants = np.where((scores >= thresholds).any(axis=1), np.maximum(green, _LIKELY), green)
+    return float(plants[~is_named].sum() / plants.sum()) if plants.mean() >= _FEWEST_PLANTS else np.nan

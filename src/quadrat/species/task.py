@@ -12,6 +12,7 @@ from quadrat.io.files import PathLike
 from quadrat.io.joining import join_tables
 from quadrat.io.model_folder import StoredModel
 from quadrat.io.table import Table, TableSource
+from quadrat.species.data.columns import LIST_ROLES
 from quadrat.species.model import SpeciesModel
 from quadrat.species.outputs.card import score_sheet
 from quadrat.species.outputs.censuses import read_sightings
@@ -38,9 +39,13 @@ class SpeciesTask(Task[SpeciesModel]):
         EvaluateOptions: ("checklist", "occurrences", *_FRAMING),
         AdaptOptions: ("labels", *_FRAMING),
     }
+    roles = LIST_ROLES
     fixed_formats = ("darwin-core", "darwin-core-event", "submission")
     formats = ("matrix", "change", *fixed_formats)
-    outside_models: ClassVar = {"plantclef": "Pl@ntNet's 7,806 species. Downloaded on first use."}
+    outside_models: ClassVar = {
+        "plantclef": "Pl@ntNet's 7,806 species. Downloaded on first use.",
+        "plantclef-small": "The same species by a much smaller and quicker network. Downloaded on first use.",
+    }
 
     def train(self, data: Sequence[TableSource], options: TrainOptions, runtime: Runtime) -> SpeciesModel:
         from quadrat.species.training import train

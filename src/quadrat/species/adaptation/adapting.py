@@ -1,6 +1,6 @@
 """Adapting a species model to a user's plots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -14,13 +14,22 @@ from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise, thinned
 from quadrat.run.framing import framed
 from quadrat.run.sources import Entry, PhotoSource, list_photos
-from quadrat.species.adaptation.corrections import FEWEST_LISTS, Corrections, read_corrections
+from quadrat.species.adaptation.boxes import knowing_names, taught_boxes
+from quadrat.species.adaptation.corrections import (
+    FEWEST_LISTS,
+    Corrections,
+    read_boxes,
+    read_corrections,
+    read_labels,
+)
+from quadrat.species.adaptation.labelling import PlotWindows
 from quadrat.species.adaptation.self_training import self_train
 from quadrat.species.adaptation.tuning import tuned_on_lists
 from quadrat.species.data.columns import LIST_ROLES
 from quadrat.species.data.plots import check_plots, read_plots
-from quadrat.species.methods.head import Array, Rows
+from quadrat.species.methods.windows import Array
 from quadrat.species.model import SpeciesModel
+from quadrat.species.precision import at_fastest_precision, sample_tiles
 from quadrat.species.priors.selection import carried_over
 from quadrat.species.survey import Survey
 from quadrat.task.options import AdaptOptions
@@ -34,35 +43,49 @@ def adapt(data: PhotoSource, model: SpeciesModel, options: AdaptOptions) -> Spec
         list_photos(data, LIST_ROLES), cropped=options.cropped, camera_height=options.camera_height
     )
     entries = list({(entry.path.resolve(), entry.outline): entry for entry in given}.values())
-    corrections = None if options.labels is None else read_corrections(options.labels, entries, model.flora)
-    if corrections:
+    boxes, corrections = [], None
+    if options.labels is not None:
+        labels = read_labels(options.labels)
+        boxes = read_boxes(labels, entries)
+        model = knowing_names(model, boxes) if boxes else model
+        corrections = read_corrections(labels, entries, model.flora, boxes)
         check_plots(entries)
     before = model.survey(entries, "Reading plots")
     unreadable = _unreadable(before)
+    corrections = corrections and corrections.only(before.once_each(corrections.photos))
 
-    digests = list(model.data.digests)
-    if corrections:
-        corrections = corrections.only(before.once_each(corrections.photos))
-        if len(corrections.photos) < FEWEST_LISTS:
-            raise QuadratError(
-                f"--labels needs lists for {FEWEST_LISTS} readable photos, and has {len(corrections.photos)}."
-            )
-        plots = read_plots(entries, before.photos)
-        retrain = partial(_self_trained, model, before)
-        adapted = tuned_on_lists(model, retrain, before, plots, corrections, fixed=set(options.settings))
-        corrected = (before.photos[place] for place in corrections.photos)
-        digests += [photo.digest[:DIGEST_LENGTH] for photo in corrected if photo]
+    adapted = taught_boxes(model, boxes, entries) if boxes else model
+    if corrections and len(corrections.photos) >= FEWEST_LISTS:
+        plots, retrain = read_plots(entries, before.photos, by=None), partial(_self_trained, adapted, before)
+        adapted = tuned_on_lists(
+            model, retrain, before, plots, corrections, set(options.settings), bool(boxes)
+        )
+    elif corrections:
+        log.info(
+            "With lists for %d photos, adapting would also tune the thresholds and give a score.",
+            FEWEST_LISTS,
+        )
+        adapted = _self_trained(adapted, before, corrections)[0].amended(validation=None)
     else:
-        adapted, _ = _self_trained(model, before, None)
-        adapted = adapted.amended(validation=None)  # the old scores were of another head
+        # The old scores were of another head.
+        adapted = (adapted if boxes else _without_labels(adapted, before)).amended(validation=None)
 
-    adapted = adapted.reweighted(familiar=_familiar(model, list(compress(entries, before.measured))))
+    labelled = {box.photo for box in boxes} | set(corrections.photos if corrections else ())
+    digests = [photo.digest[:DIGEST_LENGTH] for place in sorted(labelled) if (photo := before.photos[place])]
     photos = [photo for photo in compress(before.photos, before.measured) if photo]
-    adapted = adapted.amended(
-        data=model.data.model_copy(update={"unreadable": unreadable, "digests": digests}),
+    adapted = adapted.reweighted(familiar=_familiar(model, list(compress(entries, before.measured)))).amended(
+        data=model.data.model_copy(
+            update={"unreadable": unreadable, "digests": model.data.digests + digests}
+        ),
         notes=[*model.record.notes, f"Adapted on {count(len(photos), 'plot photo')}."],
     )
-    return replace(adapted, out_of_fold=None).at_fastest_precision(photos)
+    adapted = replace(adapted, out_of_fold=None)
+    # A kernel head's precision was settled in training, on pictures of all its species.
+    return (
+        adapted
+        if model.recipe.head == "kernel"
+        else at_fastest_precision(adapted, sample_tiles(model, photos))
+    )
 
 
 def _unreadable(survey: Survey) -> dict[str, str]:
@@ -78,22 +101,32 @@ def _unreadable(survey: Survey) -> dict[str, str]:
 
 def _familiar(model: SpeciesModel, entries: Sequence[Entry]) -> Familiar:
     """The plots become familiar. A classifier that came without its training photos knows only them."""
-    results = model.read(spread(entries, _REMEMBERED_PLOTS), "Remembering plots")
-    readable = [result for result in results if not result.problem]
-    photos = [thinned(result.outputs[0][:, :-1]) for result in readable]
+    photos, clarities = [], []
+    for result, windows in model.read(spread(entries, _REMEMBERED_PLOTS), "Remembering plots"):
+        if windows:
+            photos.append(thinned(windows.features))
+            clarities.append(result.clarity)
     if known := model.weights.familiar:
         return known.including(photos)
     blanks = model.pipeline.run_tiles(blank_and_noise(model.request))
-    nothing = [result.outputs[0][:, :-1] for result in blanks]
-    return Familiar.learn(photos, range(len(photos)), [result.clarity for result in readable], nothing)
+    return Familiar.learn(
+        photos, range(len(photos)), clarities, [result.outputs[0][:, :-1] for result in blanks]
+    )
+
+
+def _without_labels(model: SpeciesModel, before: Survey) -> SpeciesModel:
+    """Self-training makes a head surer, which is no reason to list more."""
+    adapted, after = _self_trained(model, before, None)
+    if model.recipe.threshold != "tuned":
+        return adapted
+    rows = before.measured
+    return adapted.reweighted(thresholds=carried_over(model.thresholds, before.scores[rows], after[rows]))
 
 
 def _self_trained(
     model: SpeciesModel, before: Survey, corrections: Corrections | None
 ) -> tuple[SpeciesModel, Array]:
     """The retrained model, and its scores for the plots."""
-    if not model.recipe.rounds:
-        return model, before.scores
     classes, species = len(model.weights.heads[0].bias), len(model.flora.names)
     known = {}
     if corrections:
@@ -102,15 +135,10 @@ def _self_trained(
             if not present[species:].any():
                 known[place] = np.pad(present[:species], (0, classes - species), constant_values=True)
 
-    def plots() -> Iterator[tuple[Rows, np.ndarray | None]]:
-        for place, result in enumerate(model.read(before.entries, "Labelling tiles")):
-            if not result.problem:
-                yield result.outputs[0], known.get(place)
+    def plots() -> PlotWindows:
+        for place, (_, windows) in enumerate(model.read(before.entries, "Labelling tiles")):
+            if windows:
+                yield windows, known.get(place)
 
-    heads = self_train(model.scorer, model.weights.memory, plots, model.recipe, model.runtime.device)
-    model = model.reweighted(heads=heads)
-    after = model.survey(before.entries, "Scoring plots").scores
-    if model.recipe.threshold == "tuned":
-        rows = before.measured
-        model = model.reweighted(thresholds=carried_over(model.thresholds, before.scores[rows], after[rows]))
-    return model, after
+    adapted = replace(model, weights=self_train(model.weights, plots, model.recipe, model.runtime.device))
+    return adapted, adapted.survey(before.entries, "Scoring plots").scores

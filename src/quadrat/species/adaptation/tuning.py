@@ -12,7 +12,7 @@ from quadrat.species.adaptation.corrections import Corrections
 from quadrat.species.data.plots import Plot
 from quadrat.species.data.truth import widened
 from quadrat.species.lists import make_lists
-from quadrat.species.methods.head import Array
+from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import Presence, official_f1, score
 from quadrat.species.model import SpeciesModel
 from quadrat.species.priors.selection import Thresholds, select, tune
@@ -44,6 +44,7 @@ def tuned_on_lists(
     plots: list[Plot],
     truth: Corrections,
     fixed: Collection[str],
+    has_boxes: bool,
 ) -> SpeciesModel:
     """Each plot is judged by a head that did not learn its list. The user chose the `fixed` settings."""
     folds = _folds(truth, plots, original.recipe.seed)
@@ -80,7 +81,7 @@ def tuned_on_lists(
 
     listed_before = make_lists(before, plots, original.recipe, original.thresholds).listed[truth.photos]
     model = best.model.reweighted(thresholds=thresholds(best.scores, np.ones(len(folds), bool)))
-    model = model.amended(validation=_validation(best, truth, folds, _f1(truth, listed_before)))
+    model = model.amended(validation=_validation(best, truth, folds, _f1(truth, listed_before), has_boxes))
     return model.with_settings({"threshold": "tuned"})
 
 
@@ -95,7 +96,9 @@ def _f1(truth: Corrections, listed: Presence) -> float:
     return official_f1(truth.present, widened(listed, truth.flora), truth.groups)
 
 
-def _validation(trial: _Trial, truth: Corrections, folds: Labels, f1_before: float) -> Validation:
+def _validation(
+    trial: _Trial, truth: Corrections, folds: Labels, f1_before: float, has_boxes: bool
+) -> Validation:
     scores = score(
         truth=truth.present,
         listed=widened(trial.listed, truth.flora),
@@ -107,6 +110,6 @@ def _validation(trial: _Trial, truth: Corrections, folds: Labels, f1_before: flo
     method = f"corrected lists, in {folds.max() + 1} folds"
     if trial.model.pools_photos:
         method += ", which also chose the priors"
-    # With fewer transects than folds, a plot's neighbours helped to train its head.
-    optimistic = trial.model.pools_photos or len(set(truth.groups)) < _FOLDS
+    # With fewer transects than folds, a plot's neighbours helped to train its head. Boxes did in any case.
+    optimistic = has_boxes or trial.model.pools_photos or len(set(truth.groups)) < _FOLDS
     return Validation(**dict(scores), method=method, optimistic=optimistic, f1_before=f1_before)

@@ -17,6 +17,7 @@ from quadrat.io.files import digest_of
 from quadrat.io.table import NoHeaderError, read_table, read_text
 from quadrat.messages import log
 from quadrat.species.classifiers.sources import CLASS_FILES, CONFIG, NAMES_FILE, WEIGHT_FILES, Source
+from quadrat.species.data.columns import SPECIES, SPECIES_ID
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.weights import Weights
 from quadrat.species.model import SpeciesModel
@@ -70,6 +71,7 @@ def convert(source: Source) -> SpeciesModel:
             sha256=digest_of(file),
         ),
         precision="bf16",
+        is_precision_checked=False,
         validation=None,
         data=TrainingData(
             description=f"the photos behind {source.repository or file.name}",
@@ -175,11 +177,12 @@ def _labels(source: Source, config: dict[str, Any], classes: int) -> SpeciesLabe
     labels = [str(label) for label in (labels.values() if isinstance(labels, dict) else labels)]
     if len(labels) != classes:
         raise QuadratError(f"{file} lists {len(labels)} classes, and {source.name} has {classes}.")
-    if not described and all(label.isdigit() for label in labels):
-        beside = source.classes.with_name(NAMES_FILE) if source.classes else None
-        if names := (beside if beside and beside.exists() else source.first(NAMES_FILE)):
-            table = read_table(names, ["species_id"])
-            described = dict(zip(table.text["species_id"], table.text[table.column("species")], strict=True))
+    if all(label.isdigit() and str(described.get(label, label)) == label for label in labels):
+        if names := source.names_file():
+            table = read_table(names, [SPECIES_ID], roles=[SPECIES])
+            described = dict(
+                zip(*(table.text[table.need(role).key] for role in (SPECIES_ID, SPECIES)), strict=True)
+            )
         else:
             log.warning(
                 "There is no %s beside the class list, so species are given by their ids.", NAMES_FILE

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quadrat.io.files import PathLike, cache_root, key_of
-from quadrat.io.hub import fetch_if_there, is_repository
+from quadrat.io.hub import fetch, fetch_if_there, is_repository
 from quadrat.io.model_folder import MANIFEST
 from quadrat.version import __version__
 
-BUILT_IN = {"plantclef": "PlantNet/vit_base_patch14_reg4_dinov2_lvd142m.pc24_all"}
+BUILT_IN = {
+    "plantclef": "PlantNet/vit_base_patch14_reg4_dinov2_lvd142m.pc24_all",
+    "plantclef-small": "PlantNet/mobilenetv4-conv-s-plantclef2024",
+}
 CONFIG = "config.json"
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin", "model_best.pth.tar")
 CLASS_FILES = ("class_mapping.txt", "classes.txt")
@@ -29,6 +32,14 @@ class Source:
     def first(self, *names: str) -> Path | None:
         """The first of these files that the repository or the folder has."""
         return next(filter(None, map(self._find, names)), None)
+
+    def names_file(self) -> Path | None:
+        """The names of the species, for a classifier whose classes are ids."""
+        if self.classes and (beside := self.classes.with_name(NAMES_FILE)).exists():
+            return beside
+        if self.repository == BUILT_IN["plantclef-small"]:  # only its teacher's repository has them
+            return fetch(BUILT_IN["plantclef"], NAMES_FILE)
+        return self.first(NAMES_FILE)
 
     def _find(self, name: str) -> Path | None:
         return fetch_if_there(self.repository, name) if self.repository else self._local(name)

@@ -1,7 +1,7 @@
 """Photos of single plants: a subfolder per species, or a table of photo and species."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -20,9 +20,7 @@ from quadrat.messages import count, log
 from quadrat.run.framing import framed
 from quadrat.run.sources import Entry, entries_of
 from quadrat.species.data.columns import SPECIES
-from quadrat.species.data.names import BACKGROUND, spelling_of
-
-FEWEST_PHOTOS = 3
+from quadrat.species.data.names import BACKGROUND, name_list, spelling_of
 
 
 @dataclass(frozen=True)
@@ -110,16 +108,11 @@ def _from_table(source: TableSource) -> tuple[list[Entry], list[str]]:
 
 
 def _check_enough(plants: Plants) -> None:
-    photos = Counter(plants.labels.tolist())
     names = [*plants.species, BACKGROUND] if plants.has_background else plants.species
     if len(names) < 2:
         raise QuadratError(f"{plants.source} needs two species, or one species and a '{BACKGROUND}'.")
-    if few := [
-        f"{name} has {photos[place]}" for place, name in enumerate(names) if photos[place] < FEWEST_PHOTOS
-    ]:
-        raise QuadratError(
-            f"{plants.source}: each species needs {FEWEST_PHOTOS} usable photos, and {', '.join(few)}."
-        )
+    if empty := [name for label, name in enumerate(names) if label not in plants.labels]:
+        raise QuadratError(f"{plants.source} has no usable photo of {name_list(empty)}.")
 
 
 def plant_folds(plants: Plants, options: FoldOptions, folds: int, seed: int) -> Folds:

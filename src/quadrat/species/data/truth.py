@@ -1,6 +1,7 @@
 """Species lists from a table: names joined by ';', a row per photo and species, or a submission."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -81,7 +82,7 @@ def names_key(table: Table) -> str:
     return (table.get(SPECIES) or table.get(SPECIES_ID) or table.need(SPECIES)).key
 
 
-def read_lists(table: Table, scored: bool = False) -> SpeciesLists:
+def read_lists(table: Table, scored: bool = False, skipped: Sequence[int] = ()) -> SpeciesLists:
     """Photos whose `status` says that they failed are left out: nothing is known of them."""
     text, photo_key, key = table.text, table.need(PHOTO).key, names_key(table)
     score, ids = table.get(SCORE), table.get(SPECIES_ID)
@@ -96,7 +97,7 @@ def read_lists(table: Table, scored: bool = False) -> SpeciesLists:
     )
     places: dict[str, int] = {}
     first_rows, sightings = [], []
-    for row, photo, cell, value, id, status in rows.itertuples():
+    for row, photo, cell, value, id, status in rows.drop(index=list(skipped)).itertuples():
         if not photo:
             table.complain(row, photo_key, "no photo is named")
         if status and not is_measured(status) and is_blank(cell):

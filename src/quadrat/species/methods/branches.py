@@ -1,4 +1,4 @@
-"""The two ways to read windows from a backbone, in PyTorch. Both give (photo, window, channel)."""
+"""The ways to read windows from a backbone, in PyTorch. Each gives (photo, window, channel)."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from quadrat.vision.backbone import Backbone
-from quadrat.vision.network import Branch
+from quadrat.vision.network import Branch, Network
 
 
 def _green(tiles: Tensor) -> Tensor:
@@ -24,17 +24,56 @@ def _by_photo(features: Tensor, green: Tensor, tiles: int) -> Tensor:
 
 
 class PatchWindows(Branch):
+    """Squares of patch tokens; and for the whole tile, their mean beside the class token."""
+
     def __init__(self, backbone: Backbone, patches: int) -> None:
         super().__init__()
         self.depths = (0, len(backbone.layers))
         self.norm, self.prefix_tokens, self.patches = backbone.norm, backbone.prefix_tokens, patches
 
-    def forward(self, states: list[Tensor], tiles: int) -> Tensor:
-        pixels, tokens = states[0], self.norm(states[1])[:, self.prefix_tokens :]
-        side = round(int(tokens.shape[1]) ** 0.5)
-        features = avg_pool2d(tokens.float().transpose(1, 2).unflatten(2, (side, side)), self.patches)
+    def forward(self, states: list[Tensor], tiles: int) -> tuple[Tensor, Tensor]:
+        pixels, tokens = states[0], self.norm(states[1]).float()
+        patches = tokens[:, self.prefix_tokens :]
+        side = round(int(patches.shape[1]) ** 0.5)
+        features = avg_pool2d(patches.transpose(1, 2).unflatten(2, (side, side)), self.patches)
         green = avg_pool2d(_green(pixels), int(pixels.shape[1]) // side * self.patches // 2)
-        return _by_photo(features.flatten(2).transpose(1, 2), green.flatten(2).transpose(1, 2), tiles)
+        windows = _by_photo(features.flatten(2).transpose(1, 2), green.flatten(2).transpose(1, 2), tiles)
+        whole = torch.cat([patches.mean(1), tokens[:, 0]], dim=1)
+        return windows, whole.unflatten(0, (-1, tiles)).half()
+
+
+class AnyWayUp(Branch):
+    """`PatchWindows` of a tile that is first turned and mirrored by its own light, and then turned back.
+
+    The backbone thus sees the same pixels whichever way the camera was held.
+    """
+
+    depths = (0,)
+
+    def __init__(self, backbone: Backbone, patches: int) -> None:
+        super().__init__()
+        self.network = Network(backbone, [PatchWindows(backbone, patches)])
+
+    def forward(self, states: list[Tensor], tiles: int) -> tuple[Tensor, Tensor]:
+        pixels = states[0].float()
+        light, side = pixels[..., 1] - 128, int(pixels.shape[1])
+        ramp = torch.arange(side, device=pixels.device) - (side - 1) / 2
+        rightwards, downwards = ((light.mean(axis) * ramp).sum(1)[:, None, None, None] for axis in (1, 2))
+        mirror, flip, swap = rightwards < 0, downwards < 0, downwards.abs() > rightwards.abs()
+
+        def flipped(picture: Tensor) -> Tensor:
+            picture = torch.where(mirror, picture.flip(2), picture)
+            return torch.where(flip, picture.flip(1), picture)
+
+        def swapped(picture: Tensor) -> Tensor:
+            return torch.where(swap, picture.transpose(1, 2), picture)
+
+        windows, whole = self.network(swapped(flipped(pixels))[:, None])
+        across = round(int(windows.shape[1]) ** 0.5)
+        windows = flipped(swapped(windows.float().unflatten(1, (across, across)))).half()
+        return windows.reshape(-1, tiles * across**2, windows.shape[3]), whole.reshape(
+            -1, tiles, whole.shape[2]
+        )
 
 
 class WholeTile(Branch):

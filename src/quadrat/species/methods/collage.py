@@ -9,44 +9,52 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from quadrat.io.photo import Photo
-from quadrat.species.methods.tiles import Sheet
 from quadrat.vision.tiling import Tiles, reduction_for
 
-_SMALLEST, _LARGEST = 2, 0.75  # a pasted photo's side: in windows, and as a share of the tile
+_LARGEST = 0.75  # of the tile's side, for a photo that shares it with others
 _OPEN_COLLAGES = 12
 
 
 @dataclass(frozen=True)
-class Pasted:
+class View:
     photo: int
-    top: int  # in windows, as are the others
-    left: int
-    side: int
+    side: int  # in patches
     turn: int  # one of the square's eight symmetries
 
 
-def lay_out(photos: Sequence[Photo], sheet: Sheet, views: int, seed: int) -> list[list[Pasted]]:
-    """Each photo once at the scale that a plot is seen at, and then at other scales."""
-    rng, pixels = np.random.default_rng(seed), sheet.size / sheet.windows
-    largest = max(1, round(_LARGEST * sheet.windows))
-    natural = np.array([min(photo.size) * sheet.zoom / pixels for photo in photos]).clip(max=largest)
-    factors = np.exp(rng.uniform(np.log(0.4), np.log(1.25), (views, len(photos))))
-    factors[0] = rng.uniform(0.87, 1.15, len(photos))
-    sides = (natural * factors).round().clip(min(_SMALLEST, largest), largest).astype(int).ravel()
+@dataclass(frozen=True)
+class Pasted:
+    view: View
+    top: int  # in patches
+    left: int
 
+
+def varied_views(natural: float, count: int, smallest: int, tile: int, rng: np.random.Generator) -> list[int]:
+    """The sides of a photo's views: one at its `natural` side in a plot, and the rest at other scales."""
+    largest = max(1, round(_LARGEST * tile))
+    factors = np.exp(rng.uniform(np.log(0.4), np.log(1.25), count))
+    factors[0] = rng.uniform(0.87, 1.15)
+    return (
+        (min(natural, largest) * factors).round().clip(min(smallest, largest), largest).astype(int).tolist()
+    )
+
+
+def lay_out(views: Sequence[View], tile: int, rng: np.random.Generator) -> list[list[Pasted]]:
+    """`tile` is the side of a collage, in patches."""
     collages: list[list[Pasted]] = []
     taken: dict[int, NDArray[np.bool_]] = {}
     # Large before small within a batch fills the gaps; batches keep the search short.
-    for batch in np.array_split(rng.permutation(len(sides)), -(-len(sides) // (8 * _OPEN_COLLAGES))):
-        for place in batch[np.argsort(-sides[batch], kind="stable")]:
-            side = int(sides[place])
-            if not (spot := _room(taken, side)):
-                taken[len(collages)] = np.zeros((sheet.windows, sheet.windows), bool)
+    for batch in np.array_split(rng.permutation(len(views)), -(-len(views) // (8 * _OPEN_COLLAGES))):
+        for view in sorted((views[place] for place in batch), key=lambda view: -view.side):
+            if not (spot := _room(taken, view.side)):
+                taken[len(collages)] = np.zeros((tile, tile), bool)
                 spot = (len(collages), 0, 0)
                 collages.append([])
             number, top, left = spot
-            taken[number][top : top + side, left : left + side] = True
-            collages[number].append(Pasted(place % len(photos), top, left, side, int(rng.integers(8))))
+            taken[number][top : top + view.side, left : left + view.side] = True
+            collages[number].append(Pasted(view, top, left))
+            if taken[number].all():
+                del taken[number]
         taken = dict(sorted(taken.items(), key=lambda item: item[1].sum())[:_OPEN_COLLAGES])
     return collages
 
@@ -58,14 +66,14 @@ def _room(taken: dict[int, NDArray[np.bool_]], side: int) -> tuple[int, int, int
     return None
 
 
-def draw(collage: Sequence[Pasted], photos: Sequence[Photo], sheet: Sheet) -> Tiles:
-    pixels = sheet.size // sheet.windows
-    squares = [_square(photos[pasted.photo], pasted.side * pixels, pasted.turn) for pasted in collage]
+def draw(collage: Sequence[Pasted], photos: Sequence[Photo], size: int, patch: int) -> Tiles:
+    """`size` and `patch` are in pixels."""
+    squares = [_square(photos[part.view.photo], part.view.side * patch, part.view.turn) for part in collage]
     # Gaps get the mirrored smallest photo, since a flat colour is like nothing in a plot.
     filler = min(squares, key=len)
-    tile = np.pad(filler, [(0, sheet.size - len(filler))] * 2 + [(0, 0)], mode="symmetric")
-    for pasted, square in zip(collage, squares, strict=True):
-        top, left = pasted.top * pixels, pasted.left * pixels
+    tile = np.pad(filler, [(0, size - len(filler))] * 2 + [(0, 0)], mode="symmetric")
+    for part, square in zip(collage, squares, strict=True):
+        top, left = part.top * patch, part.left * patch
         tile[top : top + len(square), left : left + len(square)] = square
     return tile[None]
 

@@ -1,116 +1,156 @@
 """The labelled windows that a head learns from, of the same kind as those that it will score."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from quadrat.learn.folds import Labels
+from quadrat.learn.precision import RANGE_PHOTOS, spread
 from quadrat.messages import progress
-from quadrat.run.pipeline import Pipeline, read_ahead
+from quadrat.run.pipeline import Pipeline
+from quadrat.run.threads import read_ahead
 from quadrat.species.data.plants import Plants
 from quadrat.species.methods import collage
-from quadrat.species.methods.head import Rows
-from quadrat.species.methods.tiles import Sheet, one_tile
+from quadrat.species.methods.tiles import PatchSquares, one_tile
+from quadrat.species.methods.windows import Rows
 from quadrat.species.recipe import DenseRecipe, Recipe
 from quadrat.vision.engines import Runtime
 from quadrat.vision.graph import FeatureRequest
+from quadrat.vision.tiling import Tiles
 
 _WINDOWS_PER_VIEW = 12
 _BARE_PER_VIEW = 3
+_VIEWS_PER_SPECIES = 12  # at least, so that a rare one is seen turned and scaled
 _GREEN_ENOUGH = 0.01
+_FILLS_A_TILE = 0.7  # of its side
+_MOSTLY = 0.7  # of the photos
+
+
+@dataclass(frozen=True)
+class View:
+    """The windows that show a photo's plant, or its bare ground, at one scale and turn."""
+
+    photo: int
+    label: int
+    rows: Rows
+    importance: NDArray[np.float64]  # of each row
+    tile: Rows | None = None  # the features of the whole, if it filled a tile
 
 
 @dataclass(frozen=True)
 class Examples:
-    rows: Rows
-    labels: Labels
-    importance: NDArray[np.float64]
-    photos: Labels  # that each comes from
-    views: Labels  # of those photos
-    green: NDArray[np.bool_]  # of each species: whether its photos show green at all
+    views: list[View]
+    is_green: NDArray[np.bool_]  # of each species: whether its photos show green at all
     clarities: list[Rows]  # of the pictures that the backbone saw
+    pictures: list[Tiles]  # some of them, to check a precision on
 
 
 def collect(plants: Plants, recipe: Recipe, request: FeatureRequest, runtime: Runtime) -> Examples:
     if isinstance(recipe, DenseRecipe):
         return _from_collages(plants, recipe, request, runtime)
-    single = Pipeline([replace(request, tiling=one_tile(request.tiling.size))], runtime)
-    results = single.known(plants.photos, "Reading photos")
-    rows = np.concatenate([result.outputs[0] for result in results])
-    photos = np.arange(len(rows))
-    green = _mostly_green(rows[:, -1], plants.labels, len(plants.species))
-    return Examples(
-        rows, plants.labels, np.ones(len(rows)), photos, photos, green, [result.clarity for result in results]
-    )
+    tiler = one_tile(request.tiling.size)
+    results = Pipeline([replace(request, tiling=tiler)], runtime).known(plants.photos, "Reading photos")
+    views = [
+        View(photo, label, result.outputs[0], np.ones(1))
+        for photo, (label, result) in enumerate(zip(plants.labels, results, strict=True))
+    ]
+    shown = spread(np.argsort(plants.labels, kind="stable").tolist(), RANGE_PHOTOS)
+    pictures = [tiler.tiles(plants.photos[photo].pixels()) for photo in shown]
+    return Examples(views, _is_green(views, plants), [result.clarity for result in results], pictures)
 
 
-def _mostly_green(shares: Rows, labels: Labels, species: int) -> NDArray[np.bool_]:
-    return np.array([np.mean(shares[labels == label] >= _GREEN_ENOUGH) >= 0.7 for label in range(species)])
-
-
-def _views(
-    plants: Plants, recipe: DenseRecipe, request: FeatureRequest, runtime: Runtime
-) -> Iterator[tuple[int, Rows, Rows]]:
-    """Each pasted photo's number, its windows as (row, column, channel), and its collage's clarity."""
-    sheet = request.tiling
-    assert isinstance(sheet, Sheet)
-    collages = collage.lay_out(plants.photos, sheet, recipe.views, recipe.seed)
-    tiles = read_ahead(lambda pasted: collage.draw(pasted, plants.photos, sheet), collages)
-    results = progress(
-        Pipeline([request], runtime).run_tiles(tiles), len(collages), "Reading photos", "collage"
-    )
-    for pasted, result in zip(collages, results, strict=True):
-        windows = result.outputs[0].reshape(sheet.windows, sheet.windows, -1)
-        for part in pasted:
-            yield (
-                part.photo,
-                windows[part.top : part.top + part.side, part.left : part.left + part.side],
-                result.clarity,
-            )
+def _is_green(views: list[View], plants: Plants) -> NDArray[np.bool_]:
+    labels = np.array([view.label for view in views])
+    shows_green = np.array([view.rows[:, -1].max() >= _GREEN_ENOUGH for view in views])
+    return np.array([shows_green[labels == label].mean() >= _MOSTLY for label in range(len(plants.species))])
 
 
 def _from_collages(
     plants: Plants, recipe: DenseRecipe, request: FeatureRequest, runtime: Runtime
 ) -> Examples:
     """A photo's plant is taken to be the green nearest its centre, and what has no green to be ground."""
+    assert request.backbone
     rng, background = np.random.default_rng(recipe.seed), len(plants.species)
-    found: list[tuple[int, Rows, NDArray[np.float64], Rows]] = []
-    clarities = []
-    for photo, windows, clarity in _views(plants, recipe, request, runtime):
-        clarities.append(clarity)
-        along = (np.arange(len(windows)) + 0.5) / len(windows) - 0.5
-        distance = (along[:, None] ** 2 + along**2).ravel()
-        rows = windows.reshape(len(distance), -1)
-        green = rows[:, -1].astype(np.float64)
-        if plants.labels[photo] == background:
-            importance = rng.uniform(0.99, 1, len(rows))
-        else:
-            importance = np.exp((distance.min() - distance) / 2 / recipe.focus**2) * (
-                np.minimum(green, 0.25) + 1e-4
-            )
-        chosen = np.argsort(-importance, kind="stable")[:_WINDOWS_PER_VIEW]
-        chosen = chosen[importance[chosen] > 0.1 * importance.max()]
-        bare = rng.permutation(np.setdiff1d(np.flatnonzero(green == 0), chosen))[:_BARE_PER_VIEW]
-        # A large photo shows more of its plant than a small one.
-        found.append(
-            (
-                photo,
-                rows[chosen],
-                importance[chosen] / importance[chosen].sum() * len(rows) ** 0.25,
-                rows[bare],
-            )
-        )
+    size, patch = request.tiling.size, request.backbone.architecture.patch
+    are_close_ups = (
+        np.mean([min(photo.size) * recipe.zoom >= _FILLS_A_TILE * size for photo in plants.photos]) >= _MOSTLY
+    )
+    planned = list(_planned_views(plants, recipe, size // patch, patch, bool(are_close_ups), rng))
+    collages = collage.lay_out(planned, size // patch, rng)
+    draw = partial(collage.draw, photos=plants.photos, size=size, patch=patch)
+    # Single patches, so that a window can be centred on a plant of any size.
+    results = Pipeline([replace(request, readout=PatchSquares(1))], runtime).run_tiles(
+        read_ahead(draw, collages)
+    )
 
-    of_views = plants.labels[[photo for photo, *_ in found]]
-    is_green = _mostly_green(np.array([rows[:, -1].max() for _, rows, *_ in found]), of_views, background)
-    parts = []
-    for view, ((photo, rows, importance, bare), label) in enumerate(zip(found, of_views, strict=True)):
-        parts.append((rows, label, importance, photo, view))
-        if not plants.has_background and is_green[label] and len(bare):
-            parts.append((bare, background, np.ones(len(bare)), photo, len(found) + view))
-    sizes = [len(part[0]) for part in parts]
-    labels, photos, views = (np.repeat([part[place] for part in parts], sizes) for place in (1, 3, 4))
-    rows, importance = (np.concatenate([part[place] for part in parts]) for place in (0, 2))
-    return Examples(rows, labels, importance, photos, views, is_green, clarities)
+    views, bare_views, clarities = [], [], []
+    for parts, result in zip(
+        collages, progress(results, len(collages), "Reading photos", "collage"), strict=True
+    ):
+        patches = result.outputs[0].reshape(size // patch, size // patch, -1)
+        for part in parts:
+            photo, side = part.view.photo, part.view.side
+            label = int(plants.labels[photo])
+            square = patches[part.top : part.top + side, part.left : part.left + side]
+            focus = math.inf if label == background else recipe.focus * (2 if are_close_ups else 1)
+            rows, importance, bare = _chosen_windows(square, min(side, recipe.window), focus, rng)
+            views.append(
+                View(photo, label, rows, importance, result.outputs[1][0] if side == len(patches) else None)
+            )
+            bare_views.append(View(photo, background, bare, np.ones(len(bare))))
+            clarities.append(result.clarity)
+    is_green = _is_green(views, plants)
+    if not plants.has_background:
+        views += [
+            bare
+            for view, bare in zip(views, bare_views, strict=True)
+            if is_green[view.label] and len(bare.rows)
+        ]
+    return Examples(views, is_green, clarities, list(map(draw, spread(collages, RANGE_PHOTOS))))
+
+
+def _planned_views(
+    plants: Plants, recipe: DenseRecipe, tile: int, patch: int, are_close_ups: bool, rng: np.random.Generator
+) -> Iterator[collage.View]:
+    """Close-ups fill a tile in each view, and have one more at half that, as a plant in a plot would be."""
+    photos_of = np.bincount(plants.labels)
+    for number, (photo, label) in enumerate(zip(plants.photos, plants.labels, strict=True)):
+        count = max(recipe.views, math.ceil(_VIEWS_PER_SPECIES / photos_of[label]))
+        if are_close_ups:
+            sides = [tile] * min(count, 8) + [max(1, tile // 2)] * max(1, count - 8)
+        else:
+            natural = min(photo.size) * recipe.zoom / patch
+            sides = collage.varied_views(natural, count, recipe.window + 1, tile, rng)
+        turns = np.resize(rng.permutation(8), len(sides))
+        yield from (collage.View(number, side, int(turn)) for side, turn in zip(sides, turns, strict=True))
+
+
+def _chosen_windows(
+    patches: Rows, window: int, focus: float, rng: np.random.Generator
+) -> tuple[Rows, NDArray[np.float64], Rows]:
+    """The windows likeliest to show the plant, with their importance; and some without green.
+
+    With an infinite `focus`, any window will do.
+    """
+    squares = sliding_window_view(patches, (window, window), axis=(0, 1))
+    across = len(squares)
+    green = squares[:, :, -1].mean(axis=(2, 3), dtype=np.float64).ravel()
+    along = (np.arange(across) + 0.5) / across - 0.5
+    distance = (along[:, None] ** 2 + along**2).ravel()
+    likelihood = np.exp((distance.min() - distance) / 2 / focus**2)
+    if math.isfinite(focus):
+        likelihood *= np.minimum(green, 0.25) + 1e-4
+    likely = np.flatnonzero(likelihood > 0.1 * likelihood.max())
+    chosen = likely[np.argsort(rng.exponential(size=len(likely)) / likelihood[likely])[:_WINDOWS_PER_VIEW]]
+    bare = rng.permutation(np.setdiff1d(np.flatnonzero(green == 0), likely))[:_BARE_PER_VIEW]
+
+    def rows(places: Labels) -> Rows:
+        return squares[np.divmod(places, across)].mean(axis=(2, 3), dtype=np.float32).astype(np.float16)
+
+    # A large photo shows more of its plant than a small one.
+    return rows(chosen), likelihood[chosen] / likelihood[chosen].sum() * across**0.5, rows(bare)

@@ -1,6 +1,7 @@
 """How each recipe cuts a plot, and what it reads from the tiles: features for a set of windows."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,12 @@ from PIL import Image
 from quadrat.io.files import key_of
 from quadrat.io.model_folder import Tensors
 from quadrat.io.recipes import Precision, Strict
+from quadrat.species.methods.windows import Windows, blended, tile_shares
 from quadrat.species.recipe import DenseRecipe, Recipe
 from quadrat.vision.backbone_spec import BackboneSpec
+from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, Readout
-from quadrat.vision.tiling import Box, Tiles, cut, grid, reduction_for
+from quadrat.vision.tiling import Box, BoxTiler, Layout, Tiles, grid, reduction_for
 
 if TYPE_CHECKING:
     from quadrat.vision.backbone import Backbone
@@ -63,6 +66,9 @@ class Pyramid(_OneByOne):
     def tiles(self, image: Image.Image) -> Tiles:
         return np.stack([self._round_trip(tile) for scale in self.scales for tile in self._at(image, scale)])
 
+    def joined(self, outputs: Outputs, size: Size | None) -> Windows:
+        return Windows(outputs[0])
+
     def _at(self, image: Image.Image, scale: int) -> list[Image.Image]:
         rows, columns = (scale, scale) if self.centre_crop else _covering(image.size, scale)
         width, height = columns * self.size, rows * self.size
@@ -81,55 +87,104 @@ class Pyramid(_OneByOne):
         return np.asarray(Image.open(file))
 
 
-class Sheet(_OneByOne):
-    """One grid over the whole photo, with `windows` × `windows` scored in each tile."""
+class Sheet(_OneByOne, BoxTiler):
+    """One lattice of windows over the whole photo, seen through tiles that overlap."""
 
     zoom: float
     most_tiles: int
-    windows: int
+    windows: int  # along a tile's side
+    overlap: int = 0  # in windows
 
-    def _grid(self, size: Size) -> list[Box]:
-        across = min(max(1, round(min(size) * self.zoom / self.size)), self.most_tiles)
-        return grid((0, 0, *size), *_covering(size, across))
+    def _grid(self, size: Size) -> tuple[int, int]:
+        """The rows and columns of tiles."""
+        step = self.windows - self.overlap
+        wanted = min(size) * self.zoom / self.size * self.windows
+        across = min(max(1, round((wanted - self.overlap) / step)), self.most_tiles)
+        width, height = (
+            round((side / min(size) * self._span(across) - self.overlap) / step) for side in size
+        )
+        return height, width
+
+    def _span(self, tiles: int) -> int:
+        """The windows along a row of tiles."""
+        return tiles * (self.windows - self.overlap) + self.overlap
 
     def reduction(self, size: Size) -> int:
         # Only where the decoded photo still gets the same grid.
-        factor = reduction_for(min(size) / self.most_tiles / self.size / max(1, 1 / self.zoom))
+        pixels = self._span(self.most_tiles) * self.size / self.windows
+        factor = reduction_for(min(size) / pixels / max(1, 1 / self.zoom))
         decoded = (-(-size[0] // factor), -(-size[1] // factor))
-        return factor if len(self._grid(decoded)) == len(self._grid(size)) else 1
+        return factor if self._grid(decoded) == self._grid(size) else 1
 
     def boxes(self, size: Size) -> list[Box]:
-        return [box for tile in self._grid(size) for box in grid(tile, self.windows, self.windows)]
+        """Of the windows."""
+        return grid((0, 0, *size), *map(self._span, self._grid(size)))
 
-    def tiles(self, image: Image.Image) -> Tiles:
-        return cut(image, self._grid(image.size), self.size)
+    def layout(self, size: Size, preview: Callable[[], Image.Image]) -> Layout:
+        rows, columns = self._grid(size)
+        xs, ys = self._extents(size[0], columns), self._extents(size[1], rows)
+        return Layout(size, [(left, top, right, bottom) for top, bottom in ys for left, right in xs])
 
+    def _extents(self, side: int, tiles: int) -> list[tuple[float, float]]:
+        """Where each tile of a row starts and ends, in pixels."""
+        edges, step = np.linspace(0, side, self._span(tiles) + 1).tolist(), self.windows - self.overlap
+        return [(edges[tile * step], edges[tile * step + self.windows]) for tile in range(tiles)]
 
-@dataclass(frozen=True)
-class Windows(Readout):
-    """A row per window: its features, and then its share of green pixels."""
-
-    patches: int  # along a window's side; 0 for the whole tile, by its class token
-
-    @property
-    def key(self) -> str:
-        return key_of("windows", self.patches)
-
-    def build(self, backbone: "Backbone") -> "Branch":
-        from quadrat.species.methods.branches import PatchWindows, WholeTile
-
-        return PatchWindows(backbone, self.patches) if self.patches else WholeTile(backbone)
+    def joined(self, outputs: Outputs, size: Size | None) -> Windows:
+        """With no `size`, the outputs are those of one tile."""
+        rows, columns = self._grid(size) if size else (1, 1)
+        lattice = blended(outputs[0].reshape(rows, columns, self.windows, self.windows, -1), self.overlap)
+        shares = tile_shares(rows, columns, self.windows, self.overlap)
+        return Windows(lattice.reshape(-1, lattice.shape[2]), outputs[1], shares)
 
 
 PlotTiler = Pyramid | Sheet
+
+
+@dataclass(frozen=True)
+class ClassToken(Readout):
+    """A tile is one window."""
+
+    @property
+    def key(self) -> str:
+        return key_of("windows", 0)
+
+    def build(self, backbone: "Backbone") -> "Branch":
+        from quadrat.species.methods.branches import WholeTile
+
+        return WholeTile(backbone)
+
+
+@dataclass(frozen=True)
+class PatchSquares(Readout):
+    """Two arrays: the `rows` and the `tiles` of `Windows`."""
+
+    arrays = 2
+
+    patches: int  # along a window's side
+    any_way_up: bool = False
+
+    @property
+    def key(self) -> str:
+        return key_of("patch squares", self.patches, self.any_way_up)
+
+    def build(self, backbone: "Backbone") -> "Branch":
+        from quadrat.species.methods.branches import AnyWayUp, PatchWindows
+
+        return (AnyWayUp if self.any_way_up else PatchWindows)(backbone, self.patches)
 
 
 def tiler_for(recipe: Recipe, backbone: BackboneSpec) -> PlotTiler:
     shape = backbone.architecture
     if isinstance(recipe, DenseRecipe):
         windows = max(1, round(recipe.size / shape.patch / recipe.window))
-        size = windows * recipe.window * shape.patch
-        return Sheet(size=size, zoom=recipe.zoom, most_tiles=recipe.most_tiles, windows=windows)
+        return Sheet(
+            size=windows * recipe.window * shape.patch,
+            zoom=recipe.zoom,
+            most_tiles=recipe.most_tiles,
+            windows=windows,
+            overlap=min(recipe.overlap, windows // 2),
+        )
     return Pyramid(
         size=shape.tile_size(recipe.size),
         scales=tuple(recipe.scales),
@@ -141,7 +196,7 @@ def tiler_for(recipe: Recipe, backbone: BackboneSpec) -> PlotTiler:
 def request_for(
     recipe: Recipe, backbone: BackboneSpec, precision: Precision, int8_ranges: Tensors | None = None
 ) -> FeatureRequest:
-    readout = Windows(recipe.window if isinstance(recipe, DenseRecipe) else 0)
+    readout = PatchSquares(recipe.window, recipe.any_way_up) if recipe.method == "dense" else ClassToken()
     return FeatureRequest(backbone, tiler_for(recipe, backbone), readout, precision, int8_ranges)
 
 

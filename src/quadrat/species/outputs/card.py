@@ -1,6 +1,7 @@
 """A species model's card, and its scores in words."""
 
 from quadrat.io.card import CardText, ScoreSheet, figure, plain
+from quadrat.species.bank import CREDIT
 from quadrat.species.data.names import name_list
 from quadrat.species.metrics import Scores
 from quadrat.species.record import ModelRecord, Validation
@@ -31,15 +32,21 @@ def score_sheet(scores: Scores | None) -> ScoreSheet:
     return ScoreSheet(headline, rows, method)
 
 
-def card_text(record: ModelRecord) -> CardText:
-    names, backbone = record.labels.names, record.backbone.architecture
+def card_text(record: ModelRecord, has_bank: bool) -> CardText:
+    names, recipe, backbone = record.labels.names, record.recipe, record.backbone.architecture
+    if recipe.head == "kernel":
+        limits = ["Other plants count as unknown, but one that closely resembles these may be listed as one."]
+    else:
+        limits = ["It cannot answer 'unknown': any other plant may be listed as the nearest of these."]
+    if unvalidated := record.labels.unvalidated:
+        limits.append(f"Unvalidated, for want of photos: {plain(name_list(unvalidated))}.")
+    method = (
+        f"`{recipe.method}` on {backbone.name}, tiles of {recipe.size} px, in {record.precision} or finer"
+    )
     return CardText(
         purpose=f"Lists which of {len(names)} species are in an overhead photo of a plot: "
         f"{plain(name_list(names))}.",
         about_data="",
-        limits=["A plant of any other species may be listed as the nearest of these. Check the maps."],
-        method=[
-            f"`{record.recipe.method}` on {backbone.name}, tiles of {record.recipe.size} px, "
-            f"in {record.precision} or finer"
-        ],
+        limits=limits,
+        method=[method, CREDIT] if has_bank else [method],
     )

@@ -13,7 +13,7 @@ from quadrat.io.photo import Photo, read_photo
 from quadrat.run.maps import draw_maps
 from quadrat.run.pipeline import Measured
 from quadrat.species.lists import Lists
-from quadrat.species.methods.head import Array
+from quadrat.species.methods.windows import Array
 from quadrat.species.outputs import captions
 from quadrat.species.outputs.results import box_in_original
 from quadrat.version import __version__
@@ -72,7 +72,10 @@ class _Canvas:
 def overlay(model: "SpeciesModel", result: Measured, species: int) -> Image.Image:
     assert result.photo
     canvas = _Canvas(result.photo, model.tiler.boxes(result.photo.size))
-    seen = canvas.seen(model.scorer(result.outputs[0])[:, species], model.thresholds[species])
+    seen = canvas.seen(
+        model.scorer(model.tiler.joined(result.outputs, result.photo.size))[:, species],
+        model.thresholds[species],
+    )
     layer = Image.new("RGBA", seen.shape[::-1], MARK)
     layer.putalpha(Image.fromarray((255 * seen).astype(np.uint8)))
     return layer
@@ -86,7 +89,10 @@ def write_maps(model: "SpeciesModel", lists: Lists, targets: Sequence[Path]) -> 
         return {k: f"{lists.scores[place, k]:.3f}  {model.flora.names[k]}" for k in lists.of(place)}
 
     def draw(place: int, photo: Photo, outputs: Outputs) -> Image.Image:
-        canvas, scores = _Canvas(photo, model.tiler.boxes(photo.size)), scorer(outputs[0])
+        canvas, scores = (
+            _Canvas(photo, model.tiler.boxes(photo.size)),
+            scorer(model.tiler.joined(outputs, photo.size)),
+        )
         picture = canvas.picture()
         panels = [
             (title, canvas.lit(picture, scores[:, k], thresholds[k])) for k, title in titles(place).items()

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from quadrat.learn.folds import Labels, codes
 from quadrat.run.familiar import unit_length
 from quadrat.species.data.plots import Plot
-from quadrat.species.methods.head import Array, Rows, log_odds, probability
+from quadrat.species.methods.head import log_odds, probability
+from quadrat.species.methods.windows import Array, Rows
 from quadrat.species.metrics import Presence
 from quadrat.species.recipe import Priors
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.learn.folds import Labels
-from quadrat.species.methods.head import Array, log_odds, probability
+from quadrat.species.methods.head import log_odds, probability
+from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import Presence, f1_of, official_f1
 
 Thresholds = NDArray[np.float64]
@@ -48,12 +49,12 @@ def tune(scores: Array, truth: Presence, groups: Labels, evidence: Labels, start
     return probability(centred + shifts)
 
 
-def compose_plots(scores: Array, labels: Labels, species: int, seed: int) -> tuple[Array, Presence]:
+def compose_plots(scores: Array, labels: Labels, seed: int) -> tuple[Array, Presence]:
     """Scores and truth of made-up plots, each of a few species' held-out photos and some background.
 
     A plot's score is its best window's, so it follows from the photos' scores without a network.
     """
-    rng = np.random.default_rng(seed)
+    rng, species = np.random.default_rng(seed), scores.shape[1]
     members = [np.flatnonzero(labels == label) for label in range(species + 1)]
     known = [label for label in range(species) if len(members[label])]
     chance = min(0.4, _MOST_IN_A_PLOT / max(len(known), 1))
@@ -61,7 +62,7 @@ def compose_plots(scores: Array, labels: Labels, species: int, seed: int) -> tup
     truth = np.zeros(plots.shape, bool)
     truth[:, known] = rng.random((_COMPOSED_PLOTS, len(known))) < chance
     for plot, present in zip(plots, truth, strict=True):
-        parts = [rng.choice(members[label], rng.choice([1, 2, 4, 8])) for label in np.flatnonzero(present)]
+        parts = [rng.choice(members[label], rng.choice([1, 2, 4])) for label in np.flatnonzero(present)]
         if len(members[species]):
             parts.append(rng.choice(members[species], _BARE_PARTS))
         if parts:

@@ -1,0 +1,104 @@
+"""Fitting a head to labelled features: once on all of them, and once without each fold."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quadrat.learn.folds import Labels
+from quadrat.species.methods.head import Head
+from quadrat.species.methods.kernel import Kernel, Sums
+from quadrat.species.methods.windows import Array, Rows
+
+LOGIT_SCALE = 8.0  # turns a ridge's answers, from about 0 to 1, into logits
+_FEW_CLASSES = 4
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Arrays have a row for each example."""
+
+    features: Rows
+    labels: Labels
+    importance: NDArray[np.float64]  # within its class
+    folds: Labels
+    classes: int
+
+    @property
+    def balanced(self) -> NDArray[np.float64]:
+        """Each example's importance when every class weighs the same. They sum to 1."""
+        totals = np.bincount(self.labels, self.importance)
+        return self.importance / totals[self.labels] / np.count_nonzero(totals)
+
+    def sample(self, wanted: int, seed: int) -> Labels:
+        """Places of examples, drawn by their balanced importance without replacement."""
+        return np.argsort(np.random.default_rng(seed).exponential(size=len(self.labels)) / self.balanced)[
+            :wanted
+        ]
+
+    def only(self, kept: NDArray[np.bool_]) -> "Labelled":
+        return Labelled(
+            self.features[kept], self.labels[kept], self.importance[kept], self.folds[kept], self.classes
+        )
+
+    def lightened(self, penalty: float) -> float:
+        """More classes share the same loss, and so need a lighter penalty."""
+        return penalty * min(1, _FEW_CLASSES / len(np.unique(self.labels)))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    head: Head
+    held_out_logits: Array  # of each example, by a head that never saw its fold
+
+
+def fit_kernel_head(data: Labelled, penalty: float, sharpness: float, remembered: int, seed: int) -> Fitted:
+    """Kernel ridge regression on one-hot labels, through a sample of `remembered` examples."""
+    kernel = Kernel.standardising(data.features, sharpness).including(
+        data.features[data.sample(remembered, seed)]
+    )
+    targets, importance = LOGIT_SCALE * np.eye(data.classes, dtype=np.float32), data.balanced
+
+    def sums_of(rows: NDArray[np.bool_]) -> Sums:
+        return Sums.of_features(kernel, data.features[rows], targets[data.labels[rows]], importance[rows])
+
+    def head_from(sums: Sums) -> Head:
+        return Head(sums.solved(kernel, data.lightened(penalty)), np.zeros(data.classes, np.float32), kernel)
+
+    by_fold = {fold: sums_of(data.folds == fold) for fold in np.unique(data.folds)}
+    first, *others = by_fold.values()
+    total, logits = sum(others, first), np.zeros((len(data.labels), data.classes), np.float32)
+    for fold, sums in by_fold.items():
+        logits[data.folds == fold] = head_from(total - sums).logits(data.features[data.folds == fold])
+    return Fitted(head_from(total), logits)
+
+
+def fit_linear_head(data: Labelled, penalty: float) -> Fitted:
+    logits = np.zeros((len(data.labels), data.classes), np.float32)
+    for fold in np.unique(data.folds):
+        if not (inside := data.folds == fold).all():
+            logits[inside] = _logistic_regression(data.only(~inside), penalty).logits(data.features[inside])
+    return Fitted(_logistic_regression(data, penalty), logits)
+
+
+def _logistic_regression(data: Labelled, penalty: float) -> Head:
+    """A class with no example is never chosen."""
+    from sklearn.linear_model import LogisticRegression
+
+    centred = data.features.astype(np.float32)
+    mean = centred.mean(axis=0)
+    centred -= mean
+    spread = float(centred.std()) or 1.0
+    centred /= spread
+    present = np.unique(data.labels)
+    weight, bias = np.zeros((len(mean), data.classes), np.float32), np.full(data.classes, -1e4, np.float32)
+    bias[present] = 0
+    if len(present) > 1:
+        regression = LogisticRegression(C=1 / (2 * data.lightened(penalty)), max_iter=60, tol=1e-3)
+        with warnings.catch_warnings(action="ignore"):  # the last digits need not converge
+            regression.fit(centred, data.labels, data.balanced)
+        columns = present[-len(regression.coef_) :]  # for two classes, only the second's
+        weight[:, columns] = regression.coef_.T / spread
+        bias[columns] = regression.intercept_ - mean @ weight[:, columns]
+    return Head(weight, bias)
