@@ -92,14 +92,14 @@ def test_plantclef_on_its_real_architecture_and_files(data, tmp_path, monkeypatc
     model = quadrat.load("plantclef", set=WHOLE, engine="torch", precision="float32")
     assert "cc-by-nc-4.0" in model.card
     photo = files / "quadrats/CBN-PdlC-F5-20130723.jpg"
-    results, expected = model.predict(photo), timm_scores(network, photo, 518)
+    results, expected = model.predict(photo, cropped=True), timm_scores(network, photo, 518)
     best = np.argsort(-expected)[:5]
     ids = np.loadtxt(files / "class_mapping.txt", int)[best]
     names = pd.read_csv(files / "species_id_to_name.txt", sep=";", index_col="species_id")["species"]
     assert results["species"].tolist() == names[ids].tolist()
     assert results["score"].to_numpy() == pytest.approx(expected[best], rel=0.02)
 
-    submission = model.predict(photo, "submission")
+    submission = model.predict(photo, "submission", cropped=True)
     assert submission.iloc[0].tolist() == ["CBN-PdlC-F5-20130723", str(ids.tolist())]
     assert quadrat.evaluate(submission, predictions=results)["f1"] == 1
     example = files / "example_submission.csv"
@@ -120,6 +120,11 @@ def test_plantclef_small_is_downloaded_with_the_names_of_the_other_repository(hu
         "config.json": json.dumps(config).encode(),
         "species_id_to_name.txt": b'"species_id";"species"\n"10";"Poa b"\n"20";"Poa c"\n"30";"Poa a"\n',
     }
+    with monkeypatch.context() as patch, pytest.raises(QuadratError, match="nothing has arrived"):
+        patch.setattr("quadrat.io.hub.STALLED_AFTER_SECONDS", 0.3)
+        hub.stalls = True
+        quadrat.load("plantclef-small")
+    hub.released.set()
     model = quadrat.load("plantclef-small", set=WHOLE, engine="torch", precision="float32")
     photo = plots.parent / "Alp-7-20210701.png"
     results = model.predict(photo).sort_values("species")
@@ -128,24 +133,24 @@ def test_plantclef_small_is_downloaded_with_the_names_of_the_other_repository(hu
     (names,) = hub.cache.rglob("species_id_to_name.txt")
     assert "pc24_all" in str(names)
 
-    hub.stalls = True
-    monkeypatch.setattr("quadrat.io.hub.STALLED_AFTER_SECONDS", 0.3)
-    with pytest.raises(QuadratError, match="nothing has arrived"):
-        quadrat.load("plantclef")
 
-
-@pytest.mark.parametrize(("weight", "precision"), [(0.05, "bf16"), (5, "float32")])
+@pytest.mark.parametrize(("weight", "precision"), [(0.05, "bf16"), (100, "float32")])
 def test_a_classifiers_precision_is_checked_on_first_use(plots, tmp_path, monkeypatch, weight, precision):
     """Rounding upsets a head with large weights."""
     monkeypatch.setattr("quadrat.vision.engines.pytorch.device_precisions", lambda _: ("bf16", "float32"))
     name, arguments = TINY["dinov2"]
     network = classifier(name, 3, **arguments).eval().requires_grad_(False)
     torch.nn.init.normal_(network.head.weight, std=weight)
+    # Its classes tie on this photo, so that no score is beyond doubt.
+    photo = plots.parent / "Alp-7-20210701.png"
+    pixels = np.asarray(Image.open(photo).resize((70, 70), Image.Resampling.LANCZOS)) / 255
+    pixels = (pixels - network.pretrained_cfg["mean"]) / network.pretrained_cfg["std"]
+    network.head.bias -= network(torch.tensor(pixels).permute(2, 0, 1)[None].float())[0]
     save_file(network.state_dict(), tmp_path / "model.safetensors")
     config = {"architecture": name, "model_args": arguments, "label_names": ["a", "b", "c"]}
     (tmp_path / "config.json").write_text(json.dumps(config))
-    model = quadrat.load(tmp_path, set={"scales": [2]}, engine="torch", device="cpu")
-    assert checked_on_first_use(model, list_photos(plots)).request.precision == precision
+    model = quadrat.load(tmp_path, set=WHOLE, engine="torch", device="cpu")
+    assert checked_on_first_use(model, list_photos(photo)).request.precision == precision
 
 
 def test_an_adapted_classifier_is_a_model_folder_that_needs_no_torch(plots, tmp_path):

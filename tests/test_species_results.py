@@ -50,6 +50,29 @@ def test_plots_beside_paddock_folders_and_a_footer(species_model, filed, tmp_pat
     assert (scores["f1"], scores["photos"]) == (1, 2)
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Species": ["Poa annua"], "Other species": ["Viola alba"]},
+        {"Species 1": ["Poa annua"], "Species 2": ["Viola alba"], "Species 3": [None]},
+        {"Genus": ["Poa", "Viola"], "Species": ["annua", "alba"]},
+        {"Taxon": ["Poa annua", "Viola alba", "Taxus"], "Braun-Blanquet": ["+", "2", "0"]},
+        {"Taxon": ["Poa annua", "Viola alba", "Taxus"], "P/A": ["P", "P", "A"]},
+    ],
+)
+def test_lists_as_botanists_keep_them(columns):
+    given = pd.DataFrame({"photo": "a.jpg", "species": ["Poa annua", "Viola alba"], "score": 0.9})
+    assert quadrat.evaluate(pd.DataFrame({"photo": "a.jpg"} | columns), predictions=given)["f1"] == 1
+
+
+def test_a_column_that_may_record_absences_stops_the_run():
+    truth = pd.DataFrame({"photo": "a.jpg", "species": ["Poa annua", "Taxus"], "Hits": [3, 0]})
+    given = pd.DataFrame({"photo": ["a.jpg"], "species": "Poa annua", "score": 0.9})
+    with pytest.raises(QuadratError, match="--column presence=Hits"):
+        quadrat.evaluate(truth, predictions=given)
+    assert quadrat.evaluate(truth, predictions=given, columns={"presence": "Hits"})["f1"] == 1
+
+
 def test_an_identical_photo_counts_once_in_a_score(species_model, filed):
     photos = [filed("a.png", [POA]), filed("b.png", [POA]), filed("c.png", [SALVIA])]
     truth = pd.DataFrame({"photo": photos, "species": POA})

@@ -19,7 +19,7 @@ from quadrat.learn.photos import inspect_photos
 from quadrat.messages import count, log
 from quadrat.run.framing import framed
 from quadrat.run.sources import Entry, entries_of
-from quadrat.species.data.columns import SPECIES
+from quadrat.species.data.columns import GENUS, SPECIES, species_cells
 from quadrat.species.data.names import BACKGROUND, name_list, spelling_of
 
 
@@ -94,10 +94,10 @@ def _from_folder(folder: Path) -> tuple[list[Entry], list[str]]:
 
 def _from_table(source: TableSource) -> tuple[list[Entry], list[str]]:
     """A photo with corners is learned inside them. No frame is looked for around a single plant."""
-    table = read_table(source, roles=[SPECIES])
+    table = read_table(source, roles=[SPECIES, GENUS])
     key = table.need(SPECIES).key
     entries: list[Entry] = list(framed(entries_of(table)))
-    names = [table.text[key][entry.row] for entry in entries]
+    names = species_cells(table)[[entry.row for entry in entries]].tolist()
     for entry, name in zip(entries, names, strict=True):
         if not name or ";" in name:
             table.complain(entry.row, key, "a training photo shows one species, or 'background'")

@@ -17,7 +17,15 @@ from quadrat.learn.folds import Labels, codes
 from quadrat.run.groups import labels_of, one_spelling
 from quadrat.run.rows import is_measured
 from quadrat.run.sources import Entry
-from quadrat.species.data.columns import LIST_ROLES, SCORE, SPECIES, SPECIES_ID, absences
+from quadrat.species.data.columns import (
+    LIST_ROLES,
+    SCORE,
+    SPECIES,
+    SPECIES_ID,
+    absences,
+    check_for_absences,
+    species_cells,
+)
 from quadrat.species.data.names import BACKGROUND, Flora
 from quadrat.species.data.plots import from_name
 from quadrat.species.metrics import Presence
@@ -85,11 +93,12 @@ def names_key(table: Table) -> str:
 def read_lists(table: Table, scored: bool = False, skipped: Sequence[int] = ()) -> SpeciesLists:
     """Photos whose `status` says that they failed are left out: nothing is known of them."""
     text, photo_key, key = table.text, table.need(PHOTO).key, names_key(table)
+    check_for_absences(table)
     score, ids = table.get(SCORE), table.get(SPECIES_ID)
     rows = pd.DataFrame(
         {
             "photo": text[photo_key].str.replace("\\", "/"),
-            "names": text[key].mask(absences(table), ""),
+            "names": _listed_names(table),
             "score": table.numbers(score.key) if score and scored else np.nan,
             "id": text[ids.key] if ids else "",
             "status": text.get("status", "") if score else "",  # without scores, it is the user's column
@@ -112,6 +121,11 @@ def read_lists(table: Table, scored: bool = False, skipped: Sequence[int] = ()) 
         raise QuadratError(f"No photo in {table.name} was measured.")
     columns = ["photo", "row", "name", "id", "score"]
     return SpeciesLists(table, list(places), first_rows, pd.DataFrame(sightings, columns=columns))
+
+
+def _listed_names(table: Table) -> "pd.Series[str]":
+    names = species_cells(table) if table.get(SPECIES) else table.text[names_key(table)]
+    return names.mask(absences(table), "")
 
 
 def _names_in(cell: str, are_ids: bool) -> list[str]:

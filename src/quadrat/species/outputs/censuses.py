@@ -14,7 +14,6 @@ from quadrat.run.framing import framed
 from quadrat.run.groups import Unit
 from quadrat.run.rows import is_trusted
 from quadrat.run.sources import Entry
-from quadrat.species.data.columns import SPECIES
 from quadrat.species.data.plots import Plot, read_plots
 
 _BEST_BOX = Role("best_box", ("best_box",))
@@ -93,7 +92,7 @@ def read_sightings(results: Table, by: Unit | None = "plot_name") -> Sightings:
     rows = pd.DataFrame(
         {
             "place": places,
-            "species": text[results.need(SPECIES).key],
+            "species": text[results.column("species")],
             "score": numbers("score"),
             "tiles_percent": numbers("tiles_percent"),
             "best_box": text.get("best_box", ""),

@@ -14,7 +14,7 @@ from quadrat.io.roles import Role
 from quadrat.io.shared_roles import LATITUDE, LONGITUDE, POSITION
 from quadrat.io.table import NoHeaderError, Table, TableSource, read_table, read_text
 from quadrat.messages import count, log
-from quadrat.species.data.columns import PRESENCE, SPECIES, SPECIES_ID, absences
+from quadrat.species.data.columns import GENUS, PRESENCE, SPECIES, SPECIES_ID, absences, species_cells
 from quadrat.species.data.names import Flora, name_list
 from quadrat.species.data.plots import Plot
 from quadrat.species.metrics import Presence
@@ -28,7 +28,7 @@ _EARTH_KM = 6371.0
 def _names(table: Table, flora: Flora) -> "pd.Series[str]":
     """Of the rows that record a presence. An id may be the user's own, so a name comes first."""
     columns = [column for role in _NAMING for column in table.all(role)] or [table.need(SPECIES)]
-    names = table.text[columns[0].key]
+    names = species_cells(table) if table.get(SPECIES) else table.text[columns[0].key]
     if flora.ids and (ids := table.get(SPECIES_ID)):
         names = names.where(names != "", table.text[ids.key])
     return names.where(~absences(table), "")
@@ -56,7 +56,7 @@ def _read_checklist(source: Checklist, flora: Flora) -> NDArray[np.bool_]:
         names = list(source)
     else:
         try:
-            table = read_table(source, _NAMING, roles=[*_NAMING, PRESENCE])  # type: ignore[arg-type]
+            table = read_table(source, _NAMING, roles=[*_NAMING, GENUS, PRESENCE])  # type: ignore[arg-type]
             names = list(_names(table, flora))
         except NoHeaderError:
             if Path(label).suffix.lower() not in (".txt", ".csv"):
@@ -111,7 +111,7 @@ class Occurrences:
 
 
 def _read_occurrences(source: TableSource, flora: Flora) -> Occurrences:
-    table = read_table(source, _NAMING, only=(*_NAMING, PRESENCE, LATITUDE, LONGITUDE, POSITION))
+    table = read_table(source, _NAMING, only=(*_NAMING, GENUS, PRESENCE, LATITUDE, LONGITUDE, POSITION))
     if (positions := read_positions(table)) is None:
         raise QuadratError(f"{table.name} needs the columns latitude and longitude.")
     table.check()
