@@ -168,12 +168,18 @@ def _area(column: Column, _: Sequence[Column]) -> Fit:
     return Fit.LIKELY if is_paddocks or is_bare else Fit.NO
 
 
+_HARVESTS = {"grazed", "grazing", "cut", "mown", "silage", "hay", "topped"}
+_YES_OR_NO = {"yes", "y", "true", "x", "no", "n", "false"}
+
+
 def _grazed(column: Column, _: Sequence[Column]) -> Fit:
-    """Yes or no, or the day on which it was."""
-    is_named = column.has_word("grazed", "mown", "mowed") or (
-        column.has_word("grazing") and column.holds_dates
-    )
-    return Fit.LIKELY if is_named and not column.unit else Fit.NO
+    """Yes or no, the day on which it was, or a word for what happened."""
+    said = {as_text(value).lower() for value in column.values}
+    is_named = column.has_word("grazed", "mown", "mowed")
+    is_day = column.has_word("grazing") and column.holds_dates
+    is_answer = bool(said) and said <= _YES_OR_NO and column.leaf.text in _HARVESTS
+    is_event = bool(said & _HARVESTS) and said <= _HARVESTS | {"no", "ungrazed"}
+    return Fit.LIKELY if (is_named or is_day or is_answer or is_event) and not column.unit else Fit.NO
 
 
 AREA = Role("area", ("paddock_area",), _area, fills_down=True)

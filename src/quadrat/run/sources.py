@@ -12,8 +12,7 @@ import pandas as pd
 from quadrat.errors import QuadratError
 from quadrat.io import photo, sheets
 from quadrat.io.files import PathLike
-from quadrat.io.folders import files_in, folded_name
-from quadrat.io.folders import photo_id as photo_id
+from quadrat.io.folders import files_in, folded_name, photo_id
 from quadrat.io.outline import Outline
 from quadrat.io.placeholders import is_placeholder
 from quadrat.io.roles import Role
