@@ -95,7 +95,8 @@ def _divided_by_column(
     elif labels.str.isdigit().all():  # as often a count or a score, unless it comes in runs
         is_category = False
     else:
-        is_category = labels.duplicated().any() or (is_outer and not labels.str.contains(r"\d").any())
+        are_words = not labels.str.contains(r"\d").any()  # and so no ids
+        is_category = not labels.is_unique or (is_outer and are_words)
     return _divided(facts, labels, by, in_any_order=is_category)
 
 
