@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 
 import quadrat
 from quadrat import QuadratError
+from quadrat.biomass.data.synthetic import in_phone_photo
 
 CORNERS = [f"{axis}{number}" for number in range(1, 5) for axis in "xy"]
 SLANTED = np.float32([[300, 290], [1310, 330], [1320, 850], [260, 800]])
@@ -46,6 +47,12 @@ def test_a_turned_photo_gives_the_same_answer(model, sward):
     results = model.predict([sward.rotate(90 * turns, expand=True) for turns in range(4)])
     assert np.ptp(results[GRAMS].to_numpy(), axis=0).max() == 0
     assert set(results["framing"]) == {"cropped"} and set(results["frame_cm"]) == {"60x30"}
+
+
+def test_a_found_frame_weighs_what_its_crop_does(model, sward):
+    results = model.predict([in_phone_photo(sward, np.random.default_rng(0)), sward])
+    assert results["framing"].tolist() == ["found", "cropped"]
+    assert results["total_g"][0] == pytest.approx(results["total_g"][1], rel=0.05)
 
 
 def test_corners_undo_perspective_and_results_can_be_fed_back(model, sward, slanted):

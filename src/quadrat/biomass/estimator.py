@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, PatchTokens, PooledTaps
 
+T = TypeVar("T")
+
 _MOST_TRANSPARENT = 0.02
 _BATCH = 256  # photos whose features meet the heads in one product
 
@@ -42,7 +44,7 @@ class Observations:
 
     @property
     def is_rough(self) -> Mask:
-        return np.array([bool(framing and framing.kind == Kind.UNKNOWN) for framing in self.framings])
+        return np.array([_is_rough(framing) for framing in self.framings])
 
 
 class Estimator:
@@ -86,45 +88,49 @@ class Estimator:
 
     def observe(self, entries: Sequence[FramedEntry], frame: Frame | None, label: str) -> Observations:
         scale, channels = self.scale(frame), self.corrections.familiar.known.shape[1]
+        masses = np.full((len(entries), len(self.record.labels.names)), np.nan)
         blocks = len(self.corrections.space.centre) // channels
-        observed = Observations(
-            photos=[],
-            framings=[],
-            statuses=[],
-            masses=np.full((len(entries), len(self.record.labels.names)), np.nan),
-            embeddings=np.full((len(entries), blocks, channels), np.nan, np.float32),
-        )
-        for batch in _batches(progress(self.pipeline.run(entries, scale.retile), len(entries), label)):
-            self._add(observed, batch, scale)
-        return observed
+        embeddings = np.full((len(entries), blocks, channels), np.nan, np.float32)
+        photos, framings, statuses = [], [], []
+        results = progress(self.pipeline.run(entries, scale.retile), len(entries), label)
+        for batch in _batches(enumerate(self._settled(result, scale) for result in results)):
+            photos += [result.photo for _, result in batch]
+            framings += [result.framing for _, result in batch]
+            statuses += [result.problem or self._status(result) for _, result in batch]
+            if measured := {row: result for row, result in batch if not result.problem}:
+                masses[list(measured)], embeddings[list(measured)] = self._estimates(list(measured.values()))
+        return Observations(photos, framings, statuses, masses, embeddings)
 
-    def _add(self, observed: Observations, batch: Sequence[Measured], scale: Scale) -> None:
-        rows, outputs = [], []
-        for row, result in enumerate(batch, start=len(observed.photos)):
-            photo, status = result.photo, result.problem
-            framing = scale.settled(photo, result.framing) if photo and result.framing else None
-            if photo and framing and not status:
-                runs = scale.retile(self.record.members[0].preprocessing[0], photo, framing).runs
-                rows.append(row)
-                outputs.append([mean_of_runs(output, runs) for output in result.outputs])
-                observed.embeddings[row] = embedding_of(outputs[-1][-1])
-                status = _transparency_doubt(photo)
-                status = status or self.corrections.familiar.doubt(
-                    observed.embeddings[row, :1], result.clarity
-                )
-                if not status and framing.kind == Kind.UNKNOWN:
-                    status = f"{ROUGH}: the scale is unknown, as {framing.doubt}"
-            observed.photos.append(photo)
-            observed.framings.append(framing)
-            observed.statuses.append(status or OK)
-        if not rows:
-            return
-        stacked = [np.stack(arrays) for arrays in zip(*outputs, strict=True)]
-        masses = self.masses(stacked)
-        is_rough = np.array([cast(Framing, observed.framings[row]).kind == Kind.UNKNOWN for row in rows])
+    def _settled(self, result: Measured, scale: Scale) -> Measured:
+        """With its final framing, and with one output for each request however many runs it took."""
+        if not (result.photo and result.framing):
+            return result
+        framing = scale.settled(result.photo, result.framing)
+        if result.problem:
+            return replace(result, framing=framing)
+        runs = scale.retile(self.record.members[0].preprocessing[0], result.photo, framing).runs
+        return replace(
+            result, framing=framing, outputs=[mean_of_runs(output, runs) for output in result.outputs]
+        )
+
+    def _status(self, result: Measured) -> str:
+        assert result.photo and result.framing
+        opacity = result.photo.opacity()
+        if opacity and np.mean(np.asarray(opacity) == 0) > _MOST_TRANSPARENT:
+            return f"{UNFAMILIAR}: part of the photo is transparent"  # the networks saw what lies beneath
+        if doubt := self.corrections.familiar.doubt(embedding_of(result.outputs[-1])[:1], result.clarity):
+            return doubt
+        return (
+            f"{ROUGH}: the scale is unknown, as {result.framing.doubt}" if _is_rough(result.framing) else OK
+        )
+
+    def _estimates(self, results: Sequence[Measured]) -> tuple[Masses, Array]:
+        """Their masses, and their embeddings."""
+        outputs = [np.stack(arrays) for arrays in zip(*(result.outputs for result in results), strict=True)]
+        masses, is_rough = self.masses(outputs), np.array([_is_rough(result.framing) for result in results])
         if self.corrections.rough and is_rough.any():
-            masses[is_rough] = self.reconcile(self.corrections.rough(stacked[-1][is_rough]))
-        observed.masses[rows] = masses
+            masses[is_rough] = self.reconcile(self.corrections.rough(outputs[-1][is_rough]))
+        return masses, embedding_of(outputs[-1])
 
     def correct(self, observed: Observations, readings: Readings) -> Estimates:
         return self.corrections.apply(
@@ -137,15 +143,11 @@ def mean_of_runs(output: Array, runs: int) -> Array:
     return output.reshape(runs, -1, *output.shape[1:]).mean(0)
 
 
-def _transparency_doubt(photo: Photo) -> str | None:
-    """The networks see whatever colour lies beneath a cut-out part."""
-    opacity = photo.opacity()
-    if opacity and np.mean(np.asarray(opacity) == 0) > _MOST_TRANSPARENT:
-        return f"{UNFAMILIAR}: part of the photo is transparent"
-    return None
+def _is_rough(framing: Framing | None) -> bool:
+    return bool(framing and framing.kind == Kind.UNKNOWN)
 
 
-def _batches(results: Iterable[Measured]) -> Iterator[list[Measured]]:
-    remaining = iter(results)
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(items)
     while batch := list(islice(remaining, _BATCH)):
         yield batch

@@ -9,9 +9,9 @@ import pandas as pd
 from quadrat.biomass.corrections.bundle import Estimates
 from quadrat.biomass.data.columns import is_cut_mass
 from quadrat.biomass.data.cuts import with_framing
-from quadrat.biomass.data.frame_size import FRAME, table_frame
+from quadrat.biomass.data.frame_size import FRAME, assumed_frame, table_frame
 from quadrat.biomass.data.readings import HEIGHT_ROLE, Readings, find_height, read_heights, read_meters
-from quadrat.biomass.data.units import UNIT_LABELS, frame_label
+from quadrat.biomass.data.units import UNIT_LABELS
 from quadrat.biomass.estimator import Estimator, Observations
 from quadrat.biomass.outputs.maps import write_maps
 from quadrat.biomass.outputs.results import result_columns
@@ -119,13 +119,7 @@ def _frame(entries: Sequence[Entry], option: str | None, record: ModelRecord) ->
     for table in _tables(entries):
         frame = table_frame(table, frame, record.frame)
         table.check()
-    if not record.units.frame_cm:
-        return None
-    if not frame and record.frame:
-        log.info(
-            "Frames are taken to be the model's, %s. For another, add --frame.", frame_label(record.frame)
-        )
-    return frame or record.frame
+    return (frame or assumed_frame(record.frame)) if record.units.frame_cm else None
 
 
 def _name_unused_heights(entries: Sequence[Entry], record: ModelRecord) -> None:

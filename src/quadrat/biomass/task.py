@@ -1,6 +1,7 @@
 """The door to the biomass task."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -57,7 +58,10 @@ class BiomassTask(Task[BiomassModel]):
     def score_sheet(self, scores: Mapping[str, Any]) -> ScoreSheet:
         from quadrat.biomass.evaluation import Evaluation
 
-        return score_sheet(Evaluation(**scores))
+        evaluation = Evaluation(**scores)
+        sheet = score_sheet(evaluation)
+        rough = f" The scale of {evaluation.rough} of them is unknown." if evaluation.rough else ""
+        return replace(sheet, headline=sheet.headline + rough)
 
     def adapt(self, data: Sequence[TableSource], model: BiomassModel, options: AdaptOptions) -> BiomassModel:
         from quadrat.biomass.corrections.adaptation import adapt

@@ -7,10 +7,10 @@ import numpy as np
 from quadrat.biomass.corrections.local import LocalCuts
 from quadrat.biomass.corrections.meters import log_heights
 from quadrat.biomass.data.cuts import Cuts, possible_heights, read_cuts
+from quadrat.biomass.data.frame_size import assumed_frame
 from quadrat.biomass.data.masses import MassTable, read_masses
 from quadrat.biomass.data.readings import HEIGHT_ROLE, find_height, height_name, read_heights
 from quadrat.biomass.data.targets import Masses
-from quadrat.biomass.data.units import frame_label
 from quadrat.biomass.estimator import Observations
 from quadrat.biomass.methods.arrays import Array
 from quadrat.biomass.model import BiomassModel
@@ -102,12 +102,7 @@ def adapt(data: TableSource, model: BiomassModel, options: AdaptOptions) -> Biom
 
 def _read(data: TableSource, model: BiomassModel, options: AdaptOptions) -> tuple[MassTable, Cuts]:
     given = read_masses(data, given_frame(options.frame), usual=model.usual_frame)
-    if not given.frame and model.usual_frame:
-        log.info(
-            "Frames are taken to be the model's, %s. For another, add --frame.",
-            frame_label(model.usual_frame),
-        )
-        given = replace(given, frame=model.usual_frame)
+    given = replace(given, frame=given.frame or assumed_frame(model.usual_frame))
     cuts = read_cuts(given, options, model.runtime, fewest=FEWEST_CUTS, every_target=False)
     earlier = model.record.calibration.digests if model.record.calibration else []
     for name, digest in zip(cuts.names, _digests(cuts), strict=True):
@@ -152,7 +147,7 @@ def _in_models_grams(cuts: Cuts, record: ModelRecord) -> Masses:
     has_same_parts = set(cuts.targets.names) == set(names)
     if not has_same_parts and len(cuts.targets.names) > 1:
         log.info(
-            "Only the totals are used, as the model's components are %s.", ", ".join(names[:-1]) or "none"
+            "Only the totals are used, as the model's components are %s.", ", ".join(record.labels.components)
         )
     masses = np.full((len(cuts.names), len(names)), np.nan)
     for name in names if has_same_parts else names[-1:]:

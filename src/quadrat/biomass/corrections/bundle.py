@@ -24,6 +24,7 @@ T = TypeVar("T")
 # A reading is taken for a slip if it moves the total this many times as far as the photo's interval reaches.
 # On pasture of regions that the model had not seen, no true height went beyond 1.31.
 _CONTRADICTION = 1.5
+# Stored models fix the names of tensors: these, and those in `tensors` below.
 _STORED_NAMES = {"embeddings": "looks", "strengths": "weights"}
 
 

@@ -10,6 +10,7 @@ from quadrat.io.cells import as_text
 from quadrat.io.columns import Column
 from quadrat.io.roles import Fit, Role
 from quadrat.io.table import Table
+from quadrat.messages import log
 from quadrat.run.framing.sizes import CM_PER, TWO_SIDES, Frame, parse_frame
 
 _FRAMES = ("frame", "quadrat", "quad", "quadrant", "ring", "hoop")
@@ -62,6 +63,13 @@ def table_frame(table: Table, given: Frame | None, usual: Frame | None = None) -
     for column in measures:
         _check_measure(table, column, frame or usual)
     return frame or (usual if measures else None)
+
+
+def assumed_frame(usual: Frame | None) -> Frame | None:
+    """The model's, for a run that names no other."""
+    if usual:
+        log.info("Frames are taken to be the model's, %s. For another, add --frame.", frame_label(usual))
+    return usual
 
 
 def _is_measure(column: Column) -> bool:

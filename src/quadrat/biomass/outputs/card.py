@@ -7,6 +7,7 @@ from quadrat.biomass.metrics import Scores
 from quadrat.biomass.record import ModelRecord
 from quadrat.biomass.validation import Validation
 from quadrat.io.card import CardText, ScoreSheet, figure, plain
+from quadrat.messages import count
 
 
 def _headline(scores: Scores) -> str:
@@ -14,7 +15,7 @@ def _headline(scores: Scores) -> str:
     if isinstance(scores, Validation) and scores.optimistic:
         line += " (optimistic: expect worse on a new date or place)"
     baseline = figure(scores.predicting_the_mean.weighted_r2)
-    return f"{line} on {scores.photos} photos; predicting the mean gives {baseline}."
+    return f"{line} on {count(scores.photos, 'photo')}; predicting the mean gives {baseline}."
 
 
 def _rows(scores: Scores) -> list[list[str]]:
