@@ -269,7 +269,7 @@ def test_a_mask_must_lie_on_its_mosaic(tmp_path, grid, fits):
     write_mosaic(tmp_path / "a.tif", np.full((80, 96, 3), 90, np.uint8))
     write_mosaic(tmp_path / "m.tif", IDS[..., None], **grid)
     put(tmp_path / "classes.csv", CLASSES)
-    table = put(tmp_path / "t.csv", "photo,mask\na.tif,m.tif\n")
+    table = put(tmp_path / "t.csv", "Image file,Ground truth\na.tif,m.tif\n")
     if fits:
         assert (names_in(table)[0] == "water").sum() == (IDS == 2).sum()
     else:

@@ -65,8 +65,13 @@ class Border:
         return covered
 
 
-def find_borders(read: Reader, size: tuple[int, int], is_lossy: bool = False) -> list[Border]:
-    """A few rows show whether there may be one, so a mosaic with none costs next to nothing."""
+def find_borders(
+    read: Reader, size: tuple[int, int], is_lossy: bool = False, nodata: float | None = None
+) -> list[Border]:
+    """A few rows show whether there may be one, so a mosaic with none costs next to nothing.
+
+    A border of the tagged `nodata` value is sought only for its fringe.
+    """
     width, height = size
     rows = np.unique(np.linspace(0, height - 1, _SAMPLED_ROWS).astype(int)).tolist()
     if _edge_is_ground(read, width, rows):
@@ -79,16 +84,20 @@ def find_borders(read: Reader, size: tuple[int, int], is_lossy: bool = False) ->
     brightest = 255 if is_bytes else max(line.max() for line in lines)
     darkest = 0 if is_bytes else min(0, *(line.min() for line in lines))
     rounding = _JPEG_ROUNDING if is_bytes else 0
-    fills = [fill for fill in sorted({darkest, 0, brightest}) if _is_near(rim, fill, rounding).sum() >= 4]
-    if not fills:
+    has_fringe_by_fill = {}
+    for fill in sorted({darkest, 0, brightest}):
+        if (near := _is_near(rim, fill, rounding).sum()) >= 4:
+            is_off_by_a_little = _is_near(rim, fill, 0).sum() < near / 2
+            has_fringe = bool(is_bytes and (is_lossy or is_off_by_a_little or _shows_fringe(lines, fill)))
+            if has_fringe or fill != nodata:
+                has_fringe_by_fill[fill] = has_fringe
+    if not has_fringe_by_fill:
         return []
 
     step = math.ceil(max(size) / _OVERVIEW_SIDE)
     overview, valid = read((0, 0, width, height), (math.ceil(width / step), math.ceil(height / step)))
     borders = []
-    for fill in fills:
-        is_off_by_a_little = _is_near(rim, fill, 0).sum() < _is_near(rim, fill, rounding).sum() / 2
-        has_fringe = bool(is_bytes and (is_lossy or is_off_by_a_little or _shows_fringe(lines, fill)))
+    for fill, has_fringe in has_fringe_by_fill.items():
         filled = _is_near(overview, fill, _JPEG_ROUNDING if has_fringe else 0)
         if (outside := _outside(filled, valid, step, is_white=fill > 0)) is not None:
             reach = (step > 1) + (math.ceil(_JPEG_REACH / step) if has_fringe else 0)

@@ -65,7 +65,9 @@ def write_map(
             dataset.update_tags(TIFFTAG_SOFTWARE=MAP_MARK, legend=legend)
             dataset.set_band_description(1, "cover")
             yield write
-        rasterio.shutil.copy(draft, scratch, "COG", resampling="nearest", num_threads="all_cpus", **packing)
+        rasterio.shutil.copy(
+            draft, scratch, "COG", level=2, resampling="nearest", num_threads="all_cpus", **packing
+        )
         _check_written(scratch, sums)
     write_legend_file(path, names)
     remove_output(path.with_suffix(".gpkg"))  # the polygons of the map that this one replaced

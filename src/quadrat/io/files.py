@@ -21,7 +21,12 @@ _SCRATCH = f".quadrat-{zlib.crc32(platform.node().encode()):08x}-"
 def cache_root() -> Path:
     """Always a folder of Quadrat's own, since old entries are deleted from it."""
     given = os.environ.get("QUADRAT_CACHE")
-    return Path(given, "quadrat-cache") if given else user_cache_path("quadrat", appauthor=False)
+    return Path(given, "quadrat-cache") if given else _user_cache()
+
+
+@cache
+def _user_cache() -> Path:
+    return user_cache_path("quadrat", appauthor=False)
 
 
 def key_of(*parts: object) -> str:

@@ -1,5 +1,6 @@
 """Finding photos and their labels: in a table, in folders, in a tool's export, or as polygons on a mosaic."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -19,16 +20,24 @@ from quadrat.cover.data.resolution import RESOLUTION, read_resolutions
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, suggest
 from quadrat.io import photo, polygons
-from quadrat.io.roles import Role
+from quadrat.io.columns import Column
+from quadrat.io.roles import Fit, Role
 from quadrat.io.scene import MOSAIC_SUFFIXES, is_mosaic, open_scene
-from quadrat.io.shared_roles import PHOTO
+from quadrat.io.shared_roles import PHOTO, is_photo_file
 from quadrat.io.table import Table, TableSource, column_key, read_table
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 
 MASK_COLUMNS = ("mask", "mask_path", "label", "labels", "map")
-MASK = Role("mask", names=MASK_COLUMNS)
 _CLASS_FIELDS = ("class", "class_name", "classname", "cover", "label", "name")
+_MASK_WORDS = ("mask", "masks", "annotation", "segmentation", "gt", "truth", "label")
+
+
+def _names_masks(column: Column, _: Sequence[Column]) -> Fit:
+    return Fit.LIKELY if column.has_word(*_MASK_WORDS) and column.mostly(is_photo_file) else Fit.NO
+
+
+MASK = Role("mask", names=MASK_COLUMNS, rule=_names_masks)
 
 
 def read_examples(source: TableSource, settings: Labelling, fallback: Legend | None = None) -> list[Example]:

@@ -158,7 +158,7 @@ class Mosaic(Scene):
         ]
         key = (*stamps, *self._colours)
         if (borders := _known_borders.get(key)) is None:
-            borders = _known_borders[key] = find_borders(read, self.size, is_lossy)
+            borders = _known_borders[key] = find_borders(read, self.size, is_lossy, dataset.nodata)
             if len(_known_borders) > _REMEMBERED:
                 _known_borders.popitem(last=False)
         return borders
