@@ -101,17 +101,18 @@ def test_a_map_is_replaced_only_by_one_of_the_same_photo(tmp_path, suffix):
     assert path.exists()
 
 
-def test_a_failed_mosaic_leaves_no_map_or_companion(tmp_path):
+@pytest.mark.parametrize(("layer", "left"), [("cover", []), ("plots", ["a.gpkg"])])
+def test_a_failed_mosaic_leaves_no_map_or_companion(tmp_path, layer, left):
     source, path = photo(tmp_path / "a.tif"), tmp_path / "maps" / "a.tif"
     with new_output(path, source) as scratch:
         photo(scratch)
     write_legend_file(path, {0: "soil", 2: "crop"})
     with new_output(path.with_suffix(".gpkg"), source) as scratch:
-        geopandas.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)], crs=4326).to_file(scratch)
+        geopandas.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)], crs=4326).to_file(scratch, layer=layer)
     source.write_text("damaged")
     (target,) = map_paths([Entry("a.tif", source)], path.parent, [".png"])
     remove_map(target, source)
-    assert not list(path.parent.iterdir())
+    assert [file.name for file in path.parent.iterdir()] == left
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")

@@ -21,7 +21,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from quadrat.io.legend_file import write_legend_file
-from quadrat.io.outputs import new_output, remove_output
+from quadrat.io.outputs import MAP_LAYER, new_output, remove_output
 from quadrat.io.photo import MAP_MARK
 from quadrat.io.raster import GDAL_SETTINGS
 from quadrat.io.scene.mosaic import Mosaic
@@ -91,7 +91,7 @@ def write_polygons(class_map: Path, names: Mapping[int, str], path: Path, source
             if dataset.crs and (dataset.crs.is_projected or dataset.crs.is_geographic):
                 in_degrees = shapes.to_crs("EPSG:4326")
                 layer["area_m2"] = [abs(ellipsoid.geometry_area_perimeter(shape)[0]) for shape in in_degrees]
-            layer.to_file(scratch, layer="cover", mode="a" if scratch.exists() else "w")
+            layer.to_file(scratch, layer=MAP_LAYER, mode="a" if scratch.exists() else "w")
 
 
 def _check_written(path: Path, sums: Mapping[tuple[int, int], int]) -> None:

@@ -13,6 +13,7 @@ from quadrat.io import receipts, seals
 from quadrat.io.files import PathLike, atomic
 from quadrat.io.legend_file import is_own_legend_file
 
+MAP_LAYER = "cover"  # in the GeoPackage of a map
 _TABLE_SUFFIXES = frozenset({".csv", ".xlsx", ".parquet", ".geojson"})
 _NOT_OURS = "is not Quadrat's own output, or has been edited"
 _EDITED = "has been edited since Quadrat wrote it"
@@ -62,11 +63,11 @@ def new_output(path: Path, source: Path | None = None) -> Iterator[Path]:
 
 
 def is_own_output(path: Path, source: Path | None = None) -> bool:
-    """Whether the file is a map or a report, just as Quadrat wrote it; and, if one is given, of `source`."""
+    """Whether the file is a map or its companion, just as Quadrat wrote it; and, if one is given, of `source`."""
     if path.name.endswith(".aux.xml"):
         return is_own_legend_file(path)
     seal = seals.read_seal(path)
-    if seal is None or not seal.intact:
+    if seal is None or not seal.intact or seal.layers not in ((), (MAP_LAYER,)):  # plots are no map
         return False
     return source is None or seals.Origin.of(source, path).continues(seal.origin)
 

@@ -54,6 +54,7 @@ class Origin:
 class Seal:
     origin: Origin
     intact: bool
+    layers: tuple[str, ...] = ()  # of a GeoPackage
 
 
 def add_seal(path: Path, origin: Origin) -> None:
@@ -73,9 +74,11 @@ def read_seal(path: Path) -> Seal | None:
     with suppress(OSError, sqlite3.Error):
         if path.suffix.lower() == ".gpkg":
             with closing(_read_only(path)) as database:
-                descriptions = database.execute("SELECT description FROM gpkg_contents").fetchall()
+                descriptions = dict(database.execute("SELECT table_name, description FROM gpkg_contents"))
             if found := _SEAL.search(str(descriptions)):
-                return Seal(Origin(*found.groups()[:3]), found[4] == _digest_of_layers(path))
+                return Seal(
+                    Origin(*found.groups()[:3]), found[4] == _digest_of_layers(path), tuple(descriptions)
+                )
             return None
         length = max(0, path.stat().st_size - _SEAL_BYTES)
         with path.open("rb") as file:
