@@ -63,7 +63,7 @@ def new_output(path: Path, source: Path | None = None) -> Iterator[Path]:
 
 
 def is_own_output(path: Path, source: Path | None = None) -> bool:
-    """Whether the file is a map or its companion, just as Quadrat wrote it; and, if one is given, of `source`."""
+    """Whether it is a map or its companion, just as Quadrat wrote it; and, if one is given, of `source`."""
     if path.name.endswith(".aux.xml"):
         return is_own_legend_file(path)
     seal = seals.read_seal(path)

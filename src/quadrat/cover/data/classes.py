@@ -81,7 +81,8 @@ class Legend(Strict):
 
     def colours(self) -> dict[int, tuple[int, ...]]:
         """By id, for every class."""
-        chosen, typical, others = {}, dict(_TYPICAL_COLOURS), _other_colours()
+        chosen: dict[int, tuple[int, ...]] = {}
+        typical, others = dict(_TYPICAL_COLOURS), _other_colours()
         for item in self.classes:
             usual = next((words for words in typical if re.fullmatch(words, folded(item.name))), "")
             chosen[item.id] = ImageColor.getrgb(item.colour or typical.pop(usual, None) or next(others))
