@@ -1,5 +1,6 @@
 """What a header says about a column of masses. Where it leaves doubt, `dry_matter` looks at the values."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -20,6 +21,7 @@ _UNITS: dict[str, tuple[Unit, float]] = {
     "lb": ("g", 453.592),
     "kg_ha": ("kg_ha", 1),
     "t_ha": ("kg_ha", 1000),
+    "dt_ha": ("kg_ha", 100),
     "g_m2": ("kg_ha", 10),
     "kg_m2": ("kg_ha", 10_000),
     "lb_ac": ("kg_ha", 1.12085),
@@ -52,7 +54,9 @@ class MassHeader:
         said = _without_form_prefix(column, table)
         found = set(said)
         is_one_name = len(said) == 1 and (said[0] == TOTAL or words.is_plant(said[0]))
-        speaks_of_mass = is_one_name or found & (words.DRY | words.FRESH | words.MASS)
+        speaks_of_mass = (
+            is_one_name or found & (words.DRY | words.FRESH | words.MASS) or _is_weighed_aid(column)
+        )
         if column.unit not in _UNITS and (column.unit or not speaks_of_mass):
             return None
 
@@ -81,6 +85,15 @@ class MassHeader:
     def is_surely_a_part(self) -> bool:
         name = self.name.split("_")
         return any(map(words.is_plant, name)) and not words.NOT_CUT & set(name)
+
+
+def _is_weighed_aid(column: Column) -> bool:
+    """A bare 'Bag' or 'Subsample' may be its number. It is its mass if it has decimals, or is a tare."""
+    if not column.words or not set(column.words) <= words.CONTAINERS | words.SUBSAMPLE:
+        return False
+    has_decimals = any(re.fullmatch(r"\d+[.,]\d+", as_text(cell)) for cell in column.values)
+    is_large = column.mostly(lambda cell: re.fullmatch(r"\d{3,}|[5-9]\d", as_text(cell)))
+    return has_decimals or column.has_word("tare") or (is_large and column.has_word(*words.SUBSAMPLE))
 
 
 def _kind(said: list[str], name: list[str], unit: Unit | None) -> Kind:
@@ -127,7 +140,7 @@ def dry_share_of(column: Column) -> str | None:
     about = words.DRY_SHARES | words.WET_SHARES
     is_share = column.unit in ("percent", "g_kg") or column.has_word("moisture", *words.SHARES)
     is_share = is_share or (not column.unit and column.mostly(lambda cell: as_text(cell).endswith("%")))
-    if not (is_share and column.has_word(*about)) or column.has_word("soil", "digestibility", "protein"):
+    if not (is_share and column.has_word(*about)) or column.has_word(*words.OTHER_SHARES):
         return None
     plain = about | words.SHARES | words.SUBSAMPLE | _NO_NAME
     return "_".join(word for word in column.leaf.words if word not in plain) or TOTAL

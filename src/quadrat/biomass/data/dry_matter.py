@@ -10,7 +10,7 @@ import pandas as pd
 
 from quadrat.biomass.data.columns import DM_PERCENT, Kind, MassHeader, dry_share_of
 from quadrat.biomass.data.targets import TOTAL
-from quadrat.biomass.data.words import WET_SHARES
+from quadrat.biomass.data.words import OTHER_SHARES, WET_SHARES, is_plant
 from quadrat.errors import QuadratError
 from quadrat.io.columns import Column
 from quadrat.io.table import Table
@@ -89,7 +89,13 @@ class DryMatter:
         with_unit = [mass for mass in self._columns if mass.header.unit]
         has_total = any(mass.name == TOTAL and not mass.header.is_fresh for mass in with_unit)
         for mass in self._columns:
-            if not mass.header.unit and (mass.is_settled or mass.name == TOTAL or not has_total):
+            if mass.header.unit:
+                continue
+            if mass.header.kind == Kind.CONTAINER:
+                self._doubt(mass, "it has no unit", ["tare_g"])
+            if mass.header.kind == Kind.SUBSAMPLE:
+                self._doubt(mass, "it has no unit", ["subsample_fresh_g", "subsample_dry_g"])
+            if mass.is_settled or mass.name == TOTAL or not has_total:
                 name = f"{mass.name}_fresh" if mass.header.is_fresh else mass.name
                 as_share = ["dm_percent"] if mass.column.words in (("dm",), ("dry", "matter")) else []
                 self._doubt(mass, "it has no unit", [f"{name}_g", f"{name}_kg_ha", *as_share])
@@ -135,10 +141,20 @@ class DryMatter:
         """A dry matter percentage or a dried subsample is taken in order to convert a fresh mass."""
         converters = [column.header for column in self._table.all(DM_PERCENT)]
         converters += [mass.column.header for mass in self._of(Kind.SUBSAMPLE)]
+        if len(dry) == 1 and dry[0].column.has_word("weight", "wt", "mass"):
+            converters += self._unexplained_percentages()
         for mass in dry if converters and not fresh else []:
             if not (mass.header.says_dry or mass.is_settled):
                 offers = [mass.offer(f"{mass.name}_fresh"), mass.offer(f"{mass.name}_dry")]
                 self._doubt(mass, f"beside '{converters[0]}' it could be fresh or dry", offers)
+
+    def _unexplained_percentages(self) -> list[str]:
+        return [
+            column.header
+            for column in self._table.columns.values()
+            if column.unit == "percent" and column.values and not self._table.roles[column.header]
+            if not (column.has_word(*OTHER_SHARES) or any(map(is_plant, column.words)))
+        ]
 
     def _check_dry_is_whole(self, dry: Sequence[MassColumn], fresh: Sequence[MassColumn]) -> None:
         """Often only a subsample goes into the oven."""

@@ -37,8 +37,9 @@ NOT_CUT = ESTIMATES | _words(
 )
 
 DRY_SHARES = _words("dm dmc dry drymatter ts ms solids")
-WET_SHARES = _words("moisture water")
+WET_SHARES = _words("moisture water mc")
 SHARES = _words("content fraction ratio dmc")
+OTHER_SHARES = _words("cover bare ground soil slope protein digestibility humidity")
 
 
 def is_plant(word: str) -> bool:
