@@ -91,7 +91,7 @@ def test_accuracy_is_that_of_the_map_at_the_points(run, cover_model, field, tmp_
         ("5,5,soil\n{},,9,plant", "row 3.*no x or no y"),
         ("5,5,soil\n{},9,9,soil", "two classes"),
         ("5,5,soil\ngone.png,9,9,plant", "row 3: there is no file"),
-        ("5,5,", "No point of p.csv has a class"),
+        ("5,5,\n{},6,6,NA", "No point of p.csv has a class"),
     ],
 )
 def test_bad_points_are_named(field, settings, tmp_path, rows, message):

@@ -16,6 +16,7 @@ from quadrat.cover.points.point import Placement
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, suggest
 from quadrat.io import polygons, sheets
+from quadrat.io.cells import BLANKS
 from quadrat.io.columns import Column, column_key
 from quadrat.io.folders import photo_id
 from quadrat.io.headers import the_header
@@ -39,6 +40,7 @@ PLACEMENT = Role("placement", ("placement",))
 ANNOTATOR = Role("annotator", ("annotator",))
 _ROLES = (X, Y, CLASS, PLACEMENT, ANNOTATOR, RESOLUTION)
 _MASK_HEADERS = {"mask", "mask_path", "map"}  # plots of a trial have rows and columns too
+_NO_LABEL = BLANKS - {"none"} | {"?"}  # "none" may well be a class
 _CORALNET_MACHINE = "robot"
 
 
@@ -79,7 +81,9 @@ def read_point_file(source: TableSource, settings: Labelling, pictures: Sequence
             spots = np.transpose([table.numbers(table.need(axis).key, "px") for axis in (X, Y)])
         else:
             table, entries, spots = _read_layer(Path(source), pictures, settings.channels)
-    labels = [label.removesuffix(".0") for label in table.text[table.need(CLASS).key]]
+    table.check()
+    cells = table.text[table.need(CLASS).key]
+    labels = ["" if cell.lower() in _NO_LABEL else cell.removesuffix(".0") for cell in cells]
     if annotator := table.get(ANNOTATOR):
         by_machine = table.text[annotator.key].str.lower() == _CORALNET_MACHINE
         labels = ["" if unconfirmed else label for label, unconfirmed in zip(labels, by_machine, strict=True)]

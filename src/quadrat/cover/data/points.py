@@ -158,7 +158,7 @@ def _in_pixels(
     for place in np.flatnonzero(~inside(spots, size)).tolist():
         point = listed[place]
         problems.append(
-            f"{point.where}: {point.x:g}, {point.y:g} lies outside {path}, "
+            f"{point.where}: {point.x:.10g}, {point.y:.10g} lies outside {path}, "
             f"which is {size[0]}×{size[1]} px{hint}"
         )
     return np.minimum(spots, np.subtract(size, 1))  # some tools count from 1

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,8 +18,9 @@ from quadrat.cover.methods.points.head import Lessons, Palette, PointHead, prior
 # Chosen on the training photos of three data sets, where the result barely depends on any of them.
 _CENTRES = 12
 _COLOUR_SHARPNESS = 0.5
-_FEATURE_WEIGHT, _CONSTANT_WEIGHT, _LINEAR_WEIGHT = 0.7, 0.45, 0.5  # beside 1 for the nearness of colours
-_PENALTY = 0.03
+_FEATURE_WEIGHT, _CONSTANT_WEIGHT, _LINEAR_WEIGHT = 0.5, 0.45, 1.0  # beside 1 for the nearness of colours
+_PENALTY = 0.06
+_RARITY_POWER = 0.25  # a class's odds are multiplied by (1 / its share) to this power
 _STEPS = 60
 
 _KEEPING_WEIGHT = 5  # in points: how much the background holds an adapted model to its earlier answers
@@ -91,12 +92,22 @@ def fit_head(lessons: Lessons, classes: int) -> PointHead:
     spread = (pulls[:, :, None] * (basis @ space.whitening.T)[:, None]).reshape(len(pulls), -1)
     weights = (features * space.scale).T @ spread
     bias = spread.sum(axis=0) - space.mean @ weights
-    return PointHead(
+    head = PointHead(
         palette=space.palette,
         weights=weights.reshape(len(weights), classes, -1),
         bias=bias.reshape(classes, -1),
         lessons=lessons,
     )
+    return head if known else _favouring_rare_classes(head)
+
+
+def _favouring_rare_classes(head: PointHead) -> PointHead:
+    """On new photos a rare class is missed far more often than it is invented."""
+    background = head.lessons.background
+    shares = (softmax(head.logits_at(background)).sum(axis=1) + 1) / (len(background) + 1)
+    bias = head.bias.copy()
+    bias[:, 0] -= _RARITY_POWER * np.log(shares)  # the basis's first value is 1
+    return replace(head, bias=bias)
 
 
 def _kernel_regression(likeness: Floats, start: Floats, targets: Floats, importance: Floats) -> Floats:
