@@ -41,6 +41,7 @@ class CoverTask(Task[CoverModel]):
         TrainOptions: (*_GROUND, "polygons"),
         EvaluateOptions: (*_GROUND, "polygons", "settings"),
         AdaptOptions: _GROUND,
+        SummaryOptions: ("polygons",),
     }
     roles = (RESOLUTION,)
     formats = (PLOTS, CHANGE)
@@ -83,6 +84,8 @@ class CoverTask(Task[CoverModel]):
         return adapt_to_points(data, model, options)
 
     def summarise(self, results: Sequence[Table], options: SummaryOptions) -> pd.DataFrame:
+        if options.polygons:
+            raise QuadratError("Polygons have no effect on a summary of cover. Give them to predict.")
         if len({frozenset(class_names(table)) for table in results}) > 1:
             raise QuadratError("These results have different classes. Predict every visit with one model.")
         return Visits(join_tables(results)).table(options.format or PLOTS)

@@ -84,7 +84,7 @@ def _labels(results: Table) -> pd.DataFrame:
 
 
 def _shares_sections(trusted: pd.DataFrame, labels: pd.DataFrame, legend: Legend) -> list[Section]:
-    if trusted.empty:
+    if trusted.empty or ("polygon" in labels and len(trusted) > _CHARTED):  # a heat map shows those better
         return []
     charted, key = trusted.head(_CHARTED), colour_key(legend)
     names = [", ".join(filter(None, cells)) for cells in labels.loc[charted.index].to_numpy()]

@@ -15,7 +15,7 @@ Shares = NDArray[np.float64]  # of each class, from 0 to 1
 
 CONFIDENCE = 0.9
 _TRUST_IN_MAP = 1.0  # in points: a mapped class that no point has tested keeps its name
-_DOUBT = 0.15  # in points: the error that may hide in each mapped class, though none was seen
+_DOUBT = 0.2  # in points: the error that may hide in each mapped class, though none was seen
 _POOLED_POINTS = 10  # the weight of all points' errors in the spread of one photo's
 
 
@@ -50,7 +50,7 @@ class Corrector:
 
     def estimate(self, samples: Sequence[Sample]) -> Estimate:
         """For one sample, or the weighted mean of a group. With no point, it is the map's."""
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import stdtrit
 
         weights = np.array([sample.weight for sample in samples]) / sum(sample.weight for sample in samples)
         on_map = weights @ np.array([sample.shares for sample in samples])
@@ -64,18 +64,19 @@ class Corrector:
         checked_share = weights[is_checked].sum()
         weights = weights[is_checked] / checked_share
         shares = on_map @ self._really + weights @ errors
-        variance, reach = np.tensordot(weights**2, variances, 1), ndtri((1 + CONFIDENCE) / 2)
+        points = sum(len(sample.labels) for sample in checked)
+        variance, freedom = np.tensordot(weights**2, variances, 1), points - 1 + _POOLED_POINTS
         if not is_checked.all():  # the checked ones stand for the others, which adds their differences
             between = errors.var(axis=0, ddof=1) * (weights**2).sum() if len(checked) > 1 else unknown
             variance = checked_share * variance + (1 - checked_share) * np.maximum(between, variance)
-            reach = stdtrit(len(checked) - 1, (1 + CONFIDENCE) / 2)
-        below, above = reach * np.sqrt(variance)
+            freedom = len(checked) - 1
+        below, above = stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
         possible = shares.clip(0) / shares.clip(0).sum()
         return Estimate(
             shares=possible,
             low=np.minimum(possible, (shares - below).clip(0)),
             high=np.maximum(possible, (shares.clip(0) + above).clip(max=1)),
-            points=sum(len(sample.labels) for sample in checked),
+            points=points,
         )
 
     def _error(self, sample: Sample) -> tuple[Shares, Shares]:

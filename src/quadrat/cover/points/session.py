@@ -26,6 +26,7 @@ from quadrat.io.files import PathLike
 from quadrat.learn.folds import FoldOptions
 from quadrat.messages import progress
 from quadrat.run.sources import PhotoSource, list_photos
+from quadrat.run.threads import read_ahead
 from quadrat.task.options import Options
 from quadrat.vision.engines import Runtime
 
@@ -116,7 +117,7 @@ class LabellingSession:
             if not mapped_classes:
                 return Sketch(box, classes, np.zeros_like(classes), legend)
             windows = list(self._observer.windows(path, canvas.cells(seen)))
-        each = ((cell, self._learner.logits(features)) for cell, features, _ in windows)
+        each = read_ahead(lambda window: (window[0], self._learner.logits(window[1])), windows)
         logits = canvas.blended(seen, each, mapped_classes)
         masks = ((cell, valid[None].astype(np.float32)) for cell, _, valid in windows)
         has_data = canvas.blended(seen, masks, 1)[0] > 0.5

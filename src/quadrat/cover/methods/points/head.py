@@ -70,12 +70,13 @@ class PointHead:
         prior = window.prior()
         prior = prior.reshape(len(prior), height * width)
         basis = self.palette.basis(window.colour().reshape(-1, height * width), prior)
-        factors = self._factors(window.grid.reshape(-1, window.grid.shape[2]))
-        logits = prior_logits(prior, self.classes)
+        rows, columns, channels = window.grid.shape
+        factors = self._factors(window.grid.reshape(-1, channels)).reshape(self.classes, -1, rows, columns)
+        logits = prior_logits(prior, self.classes).reshape(-1, height, width)
         for logit, grids in zip(logits, factors, strict=True):
-            for values, grid in zip(basis, grids, strict=True):
-                logit += cv2.resize(grid.reshape(window.grid.shape[:2]), (width, height)).ravel() * values
-        return logits.reshape(-1, height, width)
+            for values, grid in zip(basis.reshape(-1, height, width), grids, strict=True):
+                cv2.accumulateProduct(cv2.resize(grid, (width, height)), values, logit)
+        return logits
 
     def logits_at(self, pixels: Descriptors) -> Floats:
         """(class, pixel)."""
