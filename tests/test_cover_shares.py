@@ -113,7 +113,7 @@ def test_change_is_each_plots_later_mean_less_its_earlier(cover_model, survey, t
     assert quadrat.summarise(years, "change")["plant_change"].tolist() == change["plant_change"].tolist()
     assert quadrat.summarise(years)["photos"].tolist() == [2] * 4
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert re.search("Plots over time.*but for soil, water.*richness.*Shannon", page, re.DOTALL)
+    assert re.search("Plots over time.*leaving out soil, water.*richness.*Shannon", page, re.DOTALL)
 
 
 def test_a_report_says_which_map_is_missing(cover_model, survey, tmp_path):

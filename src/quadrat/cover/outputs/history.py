@@ -44,10 +44,10 @@ def history_sections(visits: Visits, legend: Legend) -> list[Section]:
         table.append([visit.plot, visit.when, *percents, str(richness), f"{shannon:.2f}"])
     about = f"Richness and Shannon diversity count the classes that cover {_PRESENT:.1%} or more"
     if left_out := [name for name, alive in zip(visits.names, is_alive, strict=True) if not alive]:
-        about += f", but for {', '.join(left_out)}"
+        about += f", leaving out {', '.join(left_out)}"
     key = colour_key(legend)
     by_class = dict(zip(visits.names, 100 * shares[:_CHARTED].T, strict=True))
-    names = [f"{visit.plot}, {visit.when}" for visit in each[:_CHARTED]]
+    names = [f"{visit.plot} · {visit.when}" for visit in each[:_CHARTED]]
     chart = charts.stacked(names, by_class, key, "% of the area")
     cut = f" The chart shows the first {_CHARTED} visits." if len(each) > _CHARTED else ""
     sections = [Section(_TITLE, f"{about}.{cut}", chart, table, key=key)]

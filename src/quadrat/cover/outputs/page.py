@@ -40,10 +40,11 @@ def page(results: Table, find: Finder, polygons: PathLike | None = None) -> Page
     means = trusted.mean().nlargest(3)
     facts = [(f"{number(share, '.1f')}%", f"{name}, mean") for name, share in means.items()]
     facts.append((f"{len(trusted)} of {len(text)}", f"{labels.columns[0]}s used"))
+    is_revisited = "date" in labels and labels["date"].nunique() > 1
     sections = [
         *_mosaic_sections(results, find, legend, polygons),
         *_shares_sections(trusted, labels, legend),
-        *history_sections(Visits(results), legend),
+        *(history_sections(Visits(results), legend) if is_revisited else []),
         *_maps_sections(results, shares, labels, maps, legend, find),
         _table_section(results, shares, labels),
     ]
@@ -87,7 +88,7 @@ def _shares_sections(trusted: pd.DataFrame, labels: pd.DataFrame, legend: Legend
     if trusted.empty or ("polygon" in labels and len(trusted) > _CHARTED):  # a heat map shows those better
         return []
     charted, key = trusted.head(_CHARTED), colour_key(legend)
-    names = [", ".join(filter(None, cells)) for cells in labels.loc[charted.index].to_numpy()]
+    names = [" · ".join(filter(None, cells)) for cells in labels.loc[charted.index].to_numpy()]
     chart = charts.stacked(names, {name: charted[name] for name in legend.names}, key, "% of the area")
     return [Section("Shares", f"The first {_CHARTED}." if len(trusted) > _CHARTED else "", chart, key=key)]
 
