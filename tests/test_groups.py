@@ -158,6 +158,7 @@ def test_folders_whose_dates_could_be_two_days_are_refused():
         ({"farm": ["X", "Y"], "paddock": 1}, ["X/1", "Y/1"]),
         ({"id": [None, None], "area": [1.5, 2.5]}, ["1", "2"]),
         ({"Name": ["North", None, "Untitled Polygon"]}, ["North", "polygon 2", "polygon 3"]),
+        ({"id": [None, None]}, ["1", "2"]),
         ({"Name": ["Grazing", "Grazing"]}, ["1", "2"]),
         ({"fid": [1, 2], "paddock": "North"}, ["North", "North"]),
     ],

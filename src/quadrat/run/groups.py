@@ -9,6 +9,7 @@ from typing import Literal
 
 import pandas as pd
 
+from quadrat.io.cells import to_cell
 from quadrat.io.photo import Photo
 from quadrat.io.roles import Role, current_options
 from quadrat.io.shared_roles import BLOCK, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, VISIT, YEAR
@@ -153,18 +154,21 @@ def _part_visits_of_one_day(facts: pd.DataFrame) -> None:
 def polygon_names(attributes: pd.DataFrame) -> list[str]:
     """A name for each polygon of a layer. Polygons share one only if they are parts of one paddock."""
     numbers = range(1, len(attributes) + 1)
-    fields = attributes.assign(polygon_number=numbers)  # the last resort
+    if attributes.map(to_cell).isna().all(axis=None):
+        return [str(number) for number in numbers]
     roles = (FARM, PADDOCK, BLOCK, PLOT, _POLYGON_NAME)
-    layer = read_table(fields, needs=(), roles=roles, name="the polygons")
+    layer = read_table(attributes.reset_index(drop=True), needs=(), roles=roles, name="the polygons")
+    listed = [row - 1 for row in layer.rows]  # a polygon with no values has no row
     names = [
         name if name and not _UNTITLED.fullmatch(name) else f"polygon {number}"
-        for name, number in zip(one_spelling(_polygon_labels(layer)), numbers, strict=True)
+        for name, number in zip(one_spelling(_polygon_labels(layer)), listed, strict=True)
     ]
     farms = one_spelling(labels_of(layer, [FARM]))
     if len(set(farms)) > 1:
         names = list(map(_joined, farms, names))
     check_polygons(layer, names)
-    return names
+    named = dict(zip(listed, names, strict=True))
+    return [named.get(number, f"polygon {number}") for number in numbers]
 
 
 def _polygon_labels(layer: Table) -> list[str]:
@@ -180,4 +184,6 @@ def _polygon_labels(layer: Table) -> list[str]:
     numbered = [
         column for column in distinct if not column.unit and layer.text[column.key].str.isdigit().all()
     ]
-    return list(layer.text[(worded or numbered)[0].key])
+    if best := next(iter(worded + numbered), None):
+        return list(layer.text[best.key])
+    return [str(row - 1) for row in layer.rows]
