@@ -3,11 +3,12 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import compress
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -15,6 +16,7 @@ from rich.text import Text
 from quadrat.io.card import ScoreSheet
 from quadrat.io.results import to_csv
 
+_GAP, _WIDEST_TEXT = 2, 32  # in characters. Longer text wraps.
 _NOT_FOR_TERMINAL = re.compile(
     r"^(model|taken|latitude|longitude|best_box|[xy][1-4])$"
     r"|^visit_sd_|_on_map$"
@@ -27,10 +29,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Ite
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, show_header=any(header)
     )
     for name in header:
-        table.add_column(Text(name), justify="right" if name in right else "left", overflow="fold")
+        is_number = name in right
+        table.add_column(
+            Text(name), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number
+        )
     for row in rows:
         table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 160).print(table)
+    _console().print(table)
 
 
 def print_scores(sheet: ScoreSheet) -> None:
@@ -58,17 +63,37 @@ def print_results(results: pd.DataFrame) -> None:
 
 
 def print_frame(frame: pd.DataFrame) -> None:
-    names = [str(name) for name in frame.columns]
-    header = [_title(name) for name in names]
-    is_numeric = [pd.api.types.is_numeric_dtype(frame[name]) for name in names]
-    rows = (list(map(_cell, names, row)) for row in frame.itertuples(index=False))
-    print_table(header, rows, right=list(compress(header, is_numeric)))
+    """Columns that do not fit go on in another table below, since a folded number would be misread."""
+    columns = [[_title(str(name)), *(_cell(str(name), value) for value in frame[name])] for name in frame]
+    right = [column[0] for column, name in zip(columns, frame, strict=True) if is_numeric_dtype(frame[name])]
+    first, *others = columns
+    parts: list[list[list[str]]] = [[first]]
+    for column in others:
+        if sum(map(_width, [*parts[-1], column])) > _console().width and len(parts[-1]) > 1:
+            parts.append([first])
+        parts[-1].append(column)
+    for part in parts:
+        if part is not parts[0]:
+            print()
+        header, *rows = zip(*part, strict=True)
+        print_table(header, rows, right)
+
+
+def _console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else 160)
+
+
+def _width(column: Sequence[str]) -> int:
+    return _GAP + min(_WIDEST_TEXT, max(cell_len(line) for cell in column for line in cell.split("\n")))
 
 
 def _title(name: str) -> str:
     if end := re.search(r"_(low|high)$", name):
         return f"90%\n{end[1]}"
-    return name.replace("_kg_ha_day", "\nkg/ha/day").replace("_kg_ha", "\nkg/ha").replace("_percent", "\n%")
+    units = {"_kg_ha_day": "\nkg/ha/day", "_kg_ha": "\nkg/ha", "_percent_": "\n% ", "_percent": "\n%"}
+    for ending, unit in units.items():
+        name = name.replace(ending, unit)
+    return name
 
 
 def _cell(name: str, value: Any) -> str:
@@ -76,6 +101,6 @@ def _cell(name: str, value: Any) -> str:
         return ""
     if isinstance(value, float) and "_kg_ha" in name:
         return f"{value:.0f}"
-    if isinstance(value, float) and re.search(r"_(g|percent)(_low|_high)?$", name):
+    if isinstance(value, float) and re.search(r"_(g|percent|from|to|change|feed)(_low|_high)?$", name):
         return f"{value:.1f}"
     return str(value)
