@@ -158,7 +158,7 @@ def cover_model(masks, small_probe):
 def new_cuts(tmp_path_factory):
     """Synthetic cuts that `model` never saw."""
     write_swards(
-        table := tmp_path_factory.mktemp("new-swards") / "cuts.csv", visits=4, photos_per_visit=3, seed=7
+        table := tmp_path_factory.mktemp("new-swards") / "cuts.csv", visits=6, photos_per_visit=2, seed=1
     )
     return table
 

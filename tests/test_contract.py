@@ -47,10 +47,7 @@ def test_bad_photos_keep_their_rows(run, task, tmp_path):
 def test_evaluate_and_show(run, task):
     folder, model, truth, headline = task
     scores = run("evaluate", truth, "-m", folder, "--json").json
-    if baseline := scores.get("predicting_the_mean"):  # a backbone with random weights sees little but green
-        assert scores["targets"]["green"]["rmse"] < 0.7 * baseline["targets"]["green"]["rmse"]
-    else:
-        assert scores[headline] > 0.8
+    assert scores[headline] > 0.8
     assert (scores["seen_in_training"], scores["model"]) == (0, model.label)
     assert run("evaluate", truth, "-m", folder).status == 0
     assert run("show", folder).out == model.card
