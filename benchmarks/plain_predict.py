@@ -1,13 +1,14 @@
-"""The baseline: a ridge recipe as a notebook would run it, with none of Quadrat's code.
+"""The baseline: the `ridge` recipe as a notebook would run it, with none of Quadrat's code.
 
-python plain_predict.py {ridge,stacked-ridge} {float32,bf16,onnx} WEIGHTS PHOTO...
-prints the seconds per photo, without start-up, and for `ridge` each photo's total.
+python plain_predict.py {float32,bf16,openvino,nncf} FOLDER WEIGHTS PHOTO...
+prints the seconds per photo, without start-up, and each photo's total. Converted networks are kept in FOLDER.
 """
 
 import json
+import os
 import sys
-import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import timm
@@ -15,12 +16,14 @@ import torch
 from PIL import Image
 from safetensors.numpy import load_file
 
+os.environ |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "NNCF_CI": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+SIZE = 280
+
 
 class Features(torch.nn.Module):
-    def __init__(self, size: int | None) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        sizing = {"img_size": size} if size else {"dynamic_img_size": True}
-        self.vit = timm.create_model("vit_base_patch14_reg4_dinov2.lvd142m", pretrained=True, **sizing)
+        self.vit = timm.create_model("vit_base_patch14_reg4_dinov2.lvd142m", pretrained=True, img_size=SIZE)
 
     def forward(self, halves: torch.Tensor) -> torch.Tensor:
         taps = self.vit.forward_intermediates(halves, 3, norm=True, output_fmt="NLC", intermediates_only=True)
@@ -30,41 +33,51 @@ class Features(torch.nn.Module):
         return torch.stack(pooled, 2).mean(0).flatten()
 
 
-def halves(photo: Image.Image, size: int) -> torch.Tensor:
-    pixels = np.asarray(photo.resize((2 * size, size), Image.Resampling.BICUBIC), np.float32) / 255
-    pixels = (pixels - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])
-    left, right = np.split(pixels, 2, axis=1)
-    return torch.tensor(np.stack([left, right[::-1, ::-1]])).permute(0, 3, 1, 2)
+def halves(path: str) -> np.ndarray:
+    photo = Image.open(path).convert("RGB").resize((2 * SIZE, SIZE), Image.Resampling.BICUBIC)
+    pixels = (np.asarray(photo, np.float32) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    left, right = np.split(pixels.astype(np.float32), 2, axis=1)
+    return np.ascontiguousarray(np.stack([left, right[::-1, ::-1]]).transpose(0, 3, 1, 2))
 
 
-def main(recipe: str, mode: str, weights: str, *photos: str) -> None:
-    sizes = [280] if recipe == "ridge" else [252, 518, 770]
-    network = Features(280 if recipe == "ridge" else None).eval()
-    head = load_file(weights)
+def in_torch(mode: str):
+    network = Features().eval()
 
-    def features(batch: torch.Tensor) -> np.ndarray:
-        if mode == "onnx":
-            return session.run(None, {"halves": batch.numpy()})[0]
+    def features(batch: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=mode == "bf16"):
-            return network(batch).numpy()
+            return network(torch.from_numpy(batch)).numpy()
 
-    if mode == "onnx":
-        import onnxruntime
+    return features
 
-        with tempfile.TemporaryDirectory() as folder:
-            example = (torch.zeros(2, 3, 280, 280),)
-            torch.onnx.export(network, example, f"{folder}/n.onnx", input_names=["halves"], verbose=False)
-            session = onnxruntime.InferenceSession(f"{folder}/n.onnx")
+
+def in_openvino(mode: str, folder: Path, photos: tuple[str, ...]):
+    """With OpenVINO's own choice of precision, or quantised by NNCF as its guide does for a transformer."""
+    import openvino as ov
+
+    if not (file := folder / f"{mode}.xml").exists():
+        example = torch.zeros(2, 3, SIZE, SIZE)
+        model = ov.convert_model(Features().eval(), example_input=example, input=[tuple(example.shape)])
+        if mode == "nncf":
+            import nncf
+
+            samples = nncf.Dataset(photos, halves)
+            model = nncf.quantize(
+                model, samples, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(photos)
+            )
+        ov.save_model(model, file)
+    compiled = ov.Core().compile_model(file, "CPU")
+    return lambda batch: compiled(batch)[0]
+
+
+def main(mode: str, folder: str, weights: str, *photos: str) -> None:
+    features = in_torch(mode) if mode in ("float32", "bf16") else in_openvino(mode, Path(folder), photos)
+    head = load_file(weights)
     if len(photos) > 1:
-        features(torch.zeros(2, 3, sizes[0], sizes[0]))  # warm up
-
+        features(halves(photos[0]))  # warm up
     started, totals = time.perf_counter(), []
     for path in photos:
-        photo = Image.open(path).convert("RGB")
-        views = [features(halves(photo, size)) for size in sizes]
-        if recipe == "ridge":  # the stack's heads would add microseconds, and are left out
-            roots = views[0] @ head["0/heads/0/sqrt/slope"] + head["0/heads/0/sqrt/intercept"]
-            totals.append(float(roots[-1] ** 2))
+        roots = features(halves(path)) @ head["0/heads/0/sqrt/slope"] + head["0/heads/0/sqrt/intercept"]
+        totals.append(float(roots[-1] ** 2))
     print(json.dumps({"seconds": (time.perf_counter() - started) / len(photos), "totals": totals}))
 
 

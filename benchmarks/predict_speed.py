@@ -1,7 +1,8 @@
-"""Speed and memory of the default biomass model, beside plain scripts."""
+"""Speed and memory of `pasture` beside stock scripts. It needs nncf. Argument: a folder for their networks."""
 
 import json
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,85 +14,57 @@ from PIL import Image
 import quadrat
 from quadrat.io.model_folder import BUILT_IN
 
-PHOTOS = sorted((CSIRO / "train").glob("*.jpg"))
+PHOTOS = sorted((CSIRO / "train").glob("*.jpg"))[::4]
 PLAIN = Path(__file__).with_name("plain_predict.py")
 WEIGHTS = BUILT_IN / "pasture/weights.safetensors"
 PREDICT = ("-m", "quadrat", "predict", "--no-cache", "--device", "cpu")
+STOCK = {
+    "nncf": "OpenVINO, quantised by NNCF",
+    "openvino": "OpenVINO",
+    "bf16": "PyTorch, bf16",
+    "float32": "PyTorch, float32",
+}
 
 
-def throughput() -> None:
-    model = quadrat.load(device="cpu", cache=False)
+def throughput(networks: Path) -> None:
+    stock = {
+        mode: json.loads(python(PLAIN, mode, networks, WEIGHTS, *PHOTOS).output.splitlines()[-1])
+        for mode in STOCK
+    }
+    model, ours = quadrat.load(device="cpu", cache=False), {}
     model.predict(PHOTOS[:4])
-    started = time.perf_counter()
-    totals = model.predict(PHOTOS)["total_g"].to_numpy()
-    ours = (time.perf_counter() - started) / len(PHOTOS)
-    whole = python(*PREDICT, *PHOTOS).seconds / len(PHOTOS)
-    rows = [
-        ["Quadrat, Python", f"{1 / ours:.2f}", "1", ""],
-        ["Quadrat, command line, start-up included", f"{1 / whole:.2f}", f"{whole / ours:.1f}", ""],
-    ]
-    for recipe, mode, count in [
-        ("ridge", "float32", 16),
-        ("ridge", "bf16", 24),
-        ("ridge", "onnx", 24),
-        ("stacked-ridge", "float32", 2),
-    ]:
-        plain = json.loads(python(PLAIN, recipe, mode, WEIGHTS, *PHOTOS[:count]).output.splitlines()[-1])
-        gap = f"{np.abs(plain['totals'] - totals[:count]).mean():.2f}" if plain["totals"] else ""
-        rows.append(
-            [
-                f"plain `{recipe}`, {mode}",
-                f"{1 / plain['seconds']:.2f}",
-                f"{plain['seconds'] / ours:.1f}",
-                gap,
-            ]
-        )
-    print_table(["", "photos per second", "time, × Quadrat's", "mean gap in total, g"], rows)
+    for name, cropped in [("Quadrat", False), ("Quadrat, `--cropped`", True)]:
+        started = time.perf_counter()
+        totals = model.predict(PHOTOS, cropped=cropped)["total_g"].to_numpy()
+        ours[name] = {"seconds": (time.perf_counter() - started) / len(PHOTOS), "totals": totals}
+    rows = []
+    for name, run in (ours | {STOCK[mode]: run for mode, run in stock.items()}).items():
+        gap = np.abs(np.subtract(run["totals"], stock["float32"]["totals"])).mean()
+        ratio = run["seconds"] / ours["Quadrat"]["seconds"]
+        rows.append([name, f"{1 / run['seconds']:.1f}", f"{ratio:.2f}", f"{gap:.2f}"])
+    print_table(["", "photos a second", "time, × Quadrat's", "mean gap from float32, g"], rows)
 
 
-def processes(scratch: Path) -> None:
-    for name, size in {"small": (300, 150), "12": (4896, 2448), "48": (9792, 4896)}.items():
-        Image.open(PHOTOS[0]).resize(size, Image.Resampling.BICUBIC).save(scratch / f"{name}.jpg", quality=92)
-    train = (
-        "-m",
-        "quadrat",
-        "train",
-        "biomass",
-        CSIRO / "train.csv",
-        "-o",
-        scratch / "m",
-        "--overwrite",
-        "--device",
-        "cpu",
-    )
-    empty = {"QUADRAT_CACHE": str(scratch / "cache")}
+def processes(scratch: Path, networks: Path) -> None:
+    Image.open(PHOTOS[0]).resize((4896, 2448), Image.Resampling.BICUBIC).save(scratch / "12.jpg", quality=92)
     jobs = {
         "`--help`": (("-m", "quadrat", "--help"), 3, {}),
         "one photo": ((*PREDICT, PHOTOS[0]), 3, {}),
-        "one photo, plain script": ((PLAIN, "ridge", "float32", WEIGHTS, PHOTOS[0]), 3, {}),
-        "one photo, first ever run": ((*PREDICT, PHOTOS[0]), 1, empty),
-        "20 photos of 300 px": ((*PREDICT, *[scratch / "small.jpg"] * 20), 1, {}),
+        "one photo, plain PyTorch script": ((PLAIN, "float32", networks, WEIGHTS, PHOTOS[0]), 1, {}),
+        "one photo, first run": ((*PREDICT, PHOTOS[0]), 1, {"QUADRAT_CACHE": str(scratch / "cache")}),
         "20 photos of 12 megapixels": ((*PREDICT, *[scratch / "12.jpg"] * 20), 1, {}),
-        "20 photos of 48 megapixels": ((*PREDICT, *[scratch / "48.jpg"] * 20), 1, {}),
-        "380 photos": ((*PREDICT, *[CSIRO / "train"] * 4), 1, {}),
-        "`train` on 95 cuts": (train, 1, empty),
-        "`train` again": (train, 1, empty),
     }
     rows = []
     for name, (arguments, repeats, environment) in jobs.items():
         runs = [python(*arguments, **environment) for _ in range(repeats)]
-        rows.append(
-            [
-                name,
-                f"{statistics.median(run.seconds for run in runs):.2f}",
-                f"{max(run.peak_gb for run in runs):.2f}",
-            ]
-        )
+        seconds, peak = statistics.median(run.seconds for run in runs), max(run.peak_gb for run in runs)
+        rows.append([name, f"{seconds:.2f}", f"{peak:.2f}"])
     print_table(["whole process", "seconds", "peak GB"], rows)
 
 
 if __name__ == "__main__":
     print_machine()
-    throughput()
     with tempfile.TemporaryDirectory() as folder:
-        processes(Path(folder))
+        kept = Path(sys.argv[1] if sys.argv[1:] else folder)
+        throughput(kept)
+        processes(Path(folder), kept)
