@@ -1,4 +1,4 @@
-"""Speed and memory of `pasture` beside stock scripts. It needs nncf. Argument: a folder for their networks."""
+"""Speed and memory of `pasture` beside stock scripts, with nncf. Argument: a folder for their networks."""
 
 import json
 import statistics

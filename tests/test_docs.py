@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 import tomllib
@@ -20,6 +21,7 @@ from quadrat.io import model_folder, recipes
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ALL_PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def examples(page):
@@ -85,7 +87,7 @@ def test_examples(run, project, page, tmp_path, monkeypatch):
                 assert done.status == 0, (line, done.err)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted(ALL_PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / (name or page.name)
@@ -93,3 +95,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_reference_is_as_the_code_would_write_it():
+    for path, text in runpy.run_path(ROOT / "scripts/write_reference.py")["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run scripts/write_reference.py"
