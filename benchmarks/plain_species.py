@@ -22,7 +22,7 @@ mean, std = (torch.tensor(network.pretrained_cfg[key]) for key in ("mean", "std"
 
 
 def tiles(image):
-    for scale in range(1, 7):
+    for scale in record["recipe"]["scales"]:
         side = size * scale
         width, height = (round(edge * side / min(image.size)) for edge in image.size)
         resized = image.resize((width, height), Image.Resampling.LANCZOS)

@@ -6,7 +6,7 @@ Settings are chosen with --development, which scores soy on the frames of its tr
 """
 
 import sys
-from unittest.mock import patch
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ import quadrat
 from quadrat.learn.precision import spread
 from quadrat.run.sources import list_photos
 from quadrat.species.bank import FILE
+from quadrat.species.methods.likeness import Likeness
 
 WEEDS = ["Amaranthus viridis", "Cynodon dactylon"]
 TRAINING = {"soy": "soy/plants", "deepweeds": "deepweeds/train"}
@@ -59,22 +60,22 @@ def accuracy(model: quadrat.SpeciesModel, home: str) -> None:
     )
 
 
-def without_source(home: str, source: str) -> quadrat.SpeciesModel:
-    bank = np.concatenate(
-        [rows for name, rows in sorted(load_file(FILE).items()) if not name.endswith(source)]
-    )
-    with patch("quadrat.species.training.read_bank", return_value=bank):
-        return quadrat.train("species", DATA / TRAINING[home])
+def without_source(model: quadrat.SpeciesModel, source: str) -> quadrat.SpeciesModel:
+    likeness, kernel = model.weights.likeness, model.weights.likeness.kernel
+    of_source = kernel.units(load_file(FILE)[f"{model.record.backbone.sha256}/{source}"])
+    kept = likeness.is_ours | ((kernel.examples.astype(np.float32) @ of_source.T).max(axis=1) < 0.999)
+    refitted = Likeness.fit(replace(kernel, examples=kernel.examples[kept]), likeness.is_ours[kept])
+    return model.reweighted(likeness=replace(refitted, tuned_limit=likeness.tuned_limit))
 
 
 def false_lists(model: quadrat.SpeciesModel, home: str) -> None:
-    """A folder that is in the bank meets a model that was trained without its part of the bank."""
+    """A folder that is in the bank also meets the model without its part of the bank."""
     in_bank, rows = {name.rpartition("/")[2] for name in load_file(FILE)}, []
     for source, (pattern, count) in ELSEWHERE.items():
         if source == home:
             continue
         photos = spread(sorted(DATA.glob(pattern)), count)
-        fair = without_source(home, source) if source in in_bank else model
+        fair = without_source(model, source) if source in in_bank else model
         counts = [
             candidate.predict(photos).dropna(subset="species").query("status == 'ok'")["photo"].nunique()
             for candidate in (model.with_settings({"least_likeness": -1.0}), fair, model)
@@ -88,14 +89,14 @@ def false_lists(model: quadrat.SpeciesModel, home: str) -> None:
 
 
 def seams(model: quadrat.SpeciesModel, home: str) -> None:
-    """How often neighbouring windows differ in class, and how far a quarter turn moves `tiles_percent`."""
-    photos = [*spread(sorted(DATA.glob(ELSEWHERE["soy"][0])), 15)]
+    """How often neighbouring windows differ in their likeliest species, and what a quarter turn does."""
+    photos = spread(sorted(DATA.glob(ELSEWHERE["soy"][0])), 15)
     rows = []
     for overlap in (0, model.recipe.overlap):
         candidate = model.with_settings({"overlap": overlap})
         rates = []
         for _, windows in candidate.read(list_photos(photos), "Reading"):
-            classes = candidate.scorer.unguarded(windows).argmax(axis=1)
+            classes = candidate.scorer.unguarded(windows)[:, :-1].argmax(axis=1)
             classes = classes.reshape(round(len(classes) ** 0.5), -1)
             rates += [(np.diff(lattice, axis=0) != 0).mean(axis=1) for lattice in (classes, classes.T)]
         rate = np.mean(rates, axis=0)
@@ -122,6 +123,7 @@ if __name__ == "__main__":
     print_machine()
     place = sys.argv[1]
     trained = quadrat.train("species", DATA / TRAINING[place])
+    print(trained.score_sheet.headline, end="\n\n")
     accuracy(trained, place)
     false_lists(trained, place)
     if place == "soy":

@@ -1,69 +1,67 @@
-"""The species recipes beside a plain script, at 518 px: species_speed.py [small|base] [PHOTOS]"""
+"""The species recipes beside slower ways to the same lists.
+
+python benchmarks species_speed FOLDER
+
+The first run trains its models into FOLDER and prepares their networks. Later runs time them.
+"""
 
 import json
-import shutil
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-from common import DATA, VIT_B, VIT_S, print_machine, print_table, python
+import pandas as pd
+from common import DATA, VIT_S, print_machine, print_table, python
 
 import quadrat
 
-BACKBONE = VIT_B if "base" in sys.argv else VIT_S
-COUNT = int(sys.argv[-1]) if sys.argv[-1].isdigit() else 2
-PLOTS = sorted((DATA / "soy/images").glob("20230110*.jpg"))[::7]
+FRAMES = sorted((DATA / "soy/images").glob("20230110*.jpg"))[::6]
 LARGE = sorted((DATA / "plantclef/quadrats").glob("*.jpg"))
+# As the first dense models were trained: larger tiles of an enlarged photo, edge to edge.
+EDGE_TO_EDGE = {"size": 448, "zoom": 1.4, "overlap": 0, "any_way_up": False, "precision": "bf16"}
+MODELS = {
+    "dense": ("dense", {}),
+    "edge-to-edge": ("dense", EDGE_TO_EDGE | {"head": "linear", "penalty": 0.03}),
+    "multiscale": ("multiscale", {"backbone": VIT_S, "scales": [1, 2, 3, 4]}),  # every tile costs the same
+}
 
 
-def timed(folder: Path, photos: list[Path], **options):
-    model = quadrat.load(folder, device="cpu", cache=False, **options)
-    model.with_settings({"scales": [1]} if "multiscale" in folder.name else {}).predict(photos[0])  # converts
+def prepare(folder: Path) -> None:
+    photos = sorted((DATA / "soy/plants").glob("*/*.jpg"))[::16]  # speed does not depend on how many
+    plants = pd.DataFrame({"photo": photos, "species": [photo.parent.name for photo in photos]})
+    for name, (recipe, settings) in MODELS.items():
+        model = quadrat.train("species", plants, recipe=recipe, set=settings)
+        model.save(folder / name)
+        model.predict(FRAMES[0])
+
+
+def timed(model: quadrat.SpeciesModel, photos: list[Path], **options) -> tuple[float, pd.DataFrame]:
     started = time.perf_counter()
-    results = model.predict(photos)
-    return (time.perf_counter() - started) / len(photos), results, model.pipeline.passes[0].precision
+    results = model.predict(photos, **options)
+    return (time.perf_counter() - started) / len(photos), results
 
 
-def main(scratch: Path) -> None:
-    for species in (DATA / "soy/plants").iterdir():  # few photos: speed does not depend on the head's quality
-        (scratch / "plants" / species.name).mkdir(parents=True)
-        for photo in sorted(species.iterdir())[::12]:
-            shutil.copy(photo, scratch / "plants" / species.name)
-    for recipe in ("multiscale", "dense"):
-        settings = {"backbone": BACKBONE, "least_green": 0}
-        quadrat.train("species", scratch / "plants", recipe=recipe, set=settings).save(scratch / recipe)
+def main(folder: Path) -> None:
+    models = {name: quadrat.load(folder / name, device="cpu", cache=False) for name in MODELS}
+    rows = []
+    for model in models.values():  # starts the engines
+        model.predict(FRAMES[0])
+    for name, photos in {"640 px": FRAMES, "4 to 7 megapixels": LARGE * 3}.items():
+        slow, quick = (timed(models[kind], photos)[0] for kind in ("edge-to-edge", "dense"))
+        rows.append([f"`dense`, {models['dense'].record.precision}, {name}", quick, slow])
+
+    seconds, results = timed(models["multiscale"], FRAMES[:1], cropped=True)
     script = Path(__file__).with_name("plain_species.py")
-    plain = json.loads(python(script, scratch / "multiscale", *PLOTS[:COUNT]).output.splitlines()[-1])
-    rows = [["plain script, float32", f"{plain['seconds']:.2f}", "1", ""]]
-    for options in ({}, {"precision": "bf16"}):
-        seconds, results, precision = timed(scratch / "multiscale", PLOTS[:COUNT], **options)
-        ours = [
-            dict(own.dropna(subset="score")[["species", "score"]].to_numpy())
-            for _, own in results.groupby("photo", sort=False)
-        ]
-        pairs = list(zip(ours, plain["lists"], strict=True))
-        gap = max(
-            (abs(one[name] - other[name]) for one, other in pairs for name in one.keys() & other.keys()),
-            default=0,
-        )
-        same = (
-            f"{sum(one.keys() == other.keys() for one, other in pairs)} of {COUNT}, scores within {gap:.3f}"
-        )
-        rows.append(
-            [f"`multiscale`, {precision}", f"{seconds:.2f}", f"{plain['seconds'] / seconds:.1f}", same]
-        )
-        if precision == "bf16":
-            break
-    for name, photos in {"640 px": PLOTS, "4 to 7 megapixels": LARGE * 2}.items():
-        seconds, _, precision = timed(scratch / "dense", photos)
-        rows.append(
-            [f"`dense`, {precision}, {name}", f"{seconds:.2f}", f"{plain['seconds'] / seconds:.0f}", ""]
-        )
-    print_table([BACKBONE, "seconds per photo", "× the plain script", "same lists"], rows)
+    plain = json.loads(python(script, folder / "multiscale", FRAMES[0]).output.splitlines()[-1])
+    rows.append([f"`multiscale`, {models['multiscale'].record.precision}", seconds, plain["seconds"]])
+    table = [[name, f"{ours:.2f}", f"{other:.2f}", f"{other / ours:.1f}"] for name, ours, other in rows]
+    print_table(["recipe", "seconds a photo", "its baseline", "times faster"], table)
+    print("multiscale:", dict(results[["species", "score"]].to_numpy()), "plain:", plain["lists"][0])
 
 
 if __name__ == "__main__":
     print_machine()
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    if (models := Path(sys.argv[1])).exists():
+        main(models)
+    else:
+        prepare(models)

@@ -25,6 +25,7 @@ from quadrat.vision.tiling import Tiles
 
 _WINDOWS_PER_VIEW = 12
 _BARE_PER_VIEW = 3
+_EDGE = 0.3  # of a photo's side: how far from its centre the surroundings begin
 _VIEWS_PER_SPECIES = 12  # at least, so that a rare one is seen turned and scaled
 _GREEN_ENOUGH = 0.01
 _FILLS_A_TILE = 0.7  # of its side
@@ -40,6 +41,7 @@ class View:
     rows: Rows
     importance: NDArray[np.float64]  # of each row
     tile: Rows | None = None  # the features of the whole, if it filled a tile
+    surroundings: Rows | None = None  # windows near the photo's edge, which may show anything
 
 
 @dataclass(frozen=True)
@@ -97,11 +99,12 @@ def _from_collages(
             photo, side = part.view.photo, part.view.side
             label = int(plants.labels[photo])
             square = patches[part.top : part.top + side, part.left : part.left + side]
-            focus = math.inf if label == background else recipe.focus * (2 if are_close_ups else 1)
-            rows, importance, bare = _chosen_windows(square, min(side, recipe.window), focus, rng)
-            views.append(
-                View(photo, label, rows, importance, result.outputs[1][0] if side == len(patches) else None)
+            focus = math.inf if label == background else recipe.focus * (3 if are_close_ups else 1)
+            rows, importance, bare, surroundings = _chosen_windows(
+                square, min(side, recipe.window), focus, rng
             )
+            tile = result.outputs[1][0] if side == len(patches) else None
+            views.append(View(photo, label, rows, importance, tile, None if are_close_ups else surroundings))
             bare_views.append(View(photo, background, bare, np.ones(len(bare))))
             clarities.append(result.clarity)
     is_green = _is_green(views, plants)
@@ -132,8 +135,8 @@ def _planned_views(
 
 def _chosen_windows(
     patches: Rows, window: int, focus: float, rng: np.random.Generator
-) -> tuple[Rows, NDArray[np.float64], Rows]:
-    """The windows likeliest to show the plant, with their importance; and some without green.
+) -> tuple[Rows, NDArray[np.float64], Rows, Rows]:
+    """The windows likeliest to show the plant, with their importance; some without green; and some around it.
 
     With an infinite `focus`, any window will do.
     """
@@ -142,6 +145,8 @@ def _chosen_windows(
     green = squares[:, :, -1].mean(axis=(2, 3), dtype=np.float64).ravel()
     along = (np.arange(across) + 0.5) / across - 0.5
     distance = (along[:, None] ** 2 + along**2).ravel()
+    # In a small photo, the windows beside the central one overlap it, and show the plant too.
+    focus, edge = max(focus, 0.5 / across), max(_EDGE, 1.5 / across)
     likelihood = np.exp((distance.min() - distance) / 2 / focus**2)
     if math.isfinite(focus):
         likelihood *= np.minimum(green, 0.25) + 1e-4
@@ -149,8 +154,11 @@ def _chosen_windows(
     chosen = likely[np.argsort(rng.exponential(size=len(likely)) / likelihood[likely])[:_WINDOWS_PER_VIEW]]
     bare = rng.permutation(np.setdiff1d(np.flatnonzero(green == 0), likely))[:_BARE_PER_VIEW]
 
+    around = rng.permutation(np.setdiff1d(np.flatnonzero(distance > edge**2), likely))
+    around = around[: np.clip(across**2 // 12, 2, 2 * _WINDOWS_PER_VIEW)]
+
     def rows(places: Labels) -> Rows:
         return squares[np.divmod(places, across)].mean(axis=(2, 3), dtype=np.float32).astype(np.float16)
 
     # A large photo shows more of its plant than a small one.
-    return rows(chosen), likelihood[chosen] / likelihood[chosen].sum() * across**0.5, rows(bare)
+    return rows(chosen), likelihood[chosen] / likelihood[chosen].sum() * across**0.5, rows(bare), rows(around)

@@ -2,17 +2,21 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.learn.folds import Labels
+from quadrat.run.familiar import thinned
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.kernel import Kernel, Sums
 from quadrat.species.methods.windows import Array, Rows
 
 LOGIT_SCALE = 8.0  # turns a ridge's answers, from about 0 to 1, into logits
 _FEW_CLASSES = 4
+_SAME_SPECIES = 0.4  # the chance that a window around a plant shows its species
 
 
 @dataclass(frozen=True)
@@ -53,22 +57,42 @@ class Fitted:
     held_out_logits: Array  # of each example, by a head that never saw its fold
 
 
-def fit_kernel_head(data: Labelled, penalty: float, sharpness: float, remembered: int, seed: int) -> Fitted:
-    """Kernel ridge regression on one-hot labels, through a sample of `remembered` examples."""
-    kernel = Kernel.standardising(data.features, sharpness).including(
-        data.features[data.sample(remembered, seed)]
-    )
-    targets, importance = LOGIT_SCALE * np.eye(data.classes, dtype=np.float32), data.balanced
+def fit_kernel_head(
+    data: Labelled,
+    penalty: float,
+    sharpness: float,
+    remembered: int,
+    seed: int,
+    surroundings: Labelled | None = None,
+) -> Fitted:
+    """Kernel ridge regression on one-hot labels, through a sample of `remembered` examples.
 
-    def sums_of(rows: NDArray[np.bool_]) -> Sums:
-        return Sums.of_features(kernel, data.features[rows], targets[data.labels[rows]], importance[rows])
+    `surroundings` are windows around the plants, with their photos' labels. Each may be that species or the
+    background, and counts against the others. A crop that stands around every weed is thus no sign of one.
+    """
+    kernel = Kernel.standardising(data.features, sharpness)
+    kernel = kernel.including(data.features[data.sample(remembered, seed)])
+    one_hot = LOGIT_SCALE * np.eye(data.classes, dtype=np.float32)
+    parts = [(data, one_hot, data.balanced)]
+    if surroundings:
+        kernel = kernel.including(thinned(surroundings.features, remembered // 4))
+        either = _SAME_SPECIES * one_hot + (1 - _SAME_SPECIES) * one_hot[-1]
+        parts.append((surroundings, either, surroundings.importance / surroundings.importance.sum()))
+
+    def sums_of(fold: int) -> Sums:
+        sums = []
+        for part, targets, importance in parts:
+            rows = part.folds == fold
+            sums.append(
+                Sums.of_features(kernel, part.features[rows], targets[part.labels[rows]], importance[rows])
+            )
+        return reduce(add, sums)
 
     def head_from(sums: Sums) -> Head:
         return Head(sums.solved(kernel, data.lightened(penalty)), np.zeros(data.classes, np.float32), kernel)
 
-    by_fold = {fold: sums_of(data.folds == fold) for fold in np.unique(data.folds)}
-    first, *others = by_fold.values()
-    total, logits = sum(others, first), np.zeros((len(data.labels), data.classes), np.float32)
+    by_fold = {fold: sums_of(fold) for fold in np.unique(data.folds)}
+    total, logits = reduce(add, by_fold.values()), np.zeros((len(data.labels), data.classes), np.float32)
     for fold, sums in by_fold.items():
         logits[data.folds == fold] = head_from(total - sums).logits(data.features[data.folds == fold])
     return Fitted(head_from(total), logits)

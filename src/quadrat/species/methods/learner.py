@@ -27,7 +27,7 @@ _TILE_PENALTY = 4e-5
 _MOST_REMEMBERED = 3072  # examples of a kernel, which bounds the time and the memory of its fit
 # The limit of likeness lies below the least typical twentieth of the held-out plants, by as much as plots
 # of another day fall short of them.
-_LEAST_LIKE, _ANOTHER_DAY, _STRICTEST = 0.05, 0.35, 0.3
+_LEAST_LIKE, _ANOTHER_DAY, _STRICTEST = 0.05, 0.55, 0.3
 
 
 class Learner:
@@ -57,7 +57,9 @@ class Learner:
         recipe, data = self.recipe, self.windows
         if recipe.head == "kernel":
             remembered = min(max(recipe.remembered, 1) * data.classes, _MOST_REMEMBERED)
-            fitted = fit_kernel_head(data, recipe.penalty, _WINDOW_SHARPNESS, remembered, recipe.seed)
+            fitted = fit_kernel_head(
+                data, recipe.penalty, _WINDOW_SHARPNESS, remembered, recipe.seed, self._surroundings()
+            )
         else:
             fitted = fit_linear_head(data, recipe.penalty)
         scores = softmax(fitted.held_out_logits)
@@ -73,6 +75,21 @@ class Learner:
             memory=self._memory() if recipe.head == "linear" and recipe.remembered else None,
         )
         return weights, held_out, as_close_ups or held_out
+
+    def _surroundings(self) -> Labelled | None:
+        around = {
+            place: view.surroundings for place, view in enumerate(self.views) if view.surroundings is not None
+        }
+        view_of = np.repeat(list(around), list(map(len, around.values())))
+        if not len(view_of):
+            return None
+        return Labelled(
+            features=np.concatenate(list(around.values()))[:, :-1],
+            labels=self.labels[view_of],
+            importance=np.ones(len(view_of)),
+            folds=self.photo_folds[self.photos[view_of]],
+            classes=self.windows.classes,
+        )
 
     @property
     def _can_be_judged(self) -> NDArray[np.bool_]:

@@ -62,7 +62,7 @@ def compose_plots(scores: Array, labels: Labels, seed: int) -> tuple[Array, Pres
     truth = np.zeros(plots.shape, bool)
     truth[:, known] = rng.random((_COMPOSED_PLOTS, len(known))) < chance
     for plot, present in zip(plots, truth, strict=True):
-        parts = [rng.choice(members[label], rng.choice([1, 2, 4])) for label in np.flatnonzero(present)]
+        parts = [rng.choice(members[label], rng.choice([1, 2, 4, 8])) for label in np.flatnonzero(present)]
         if len(members[species]):
             parts.append(rng.choice(members[species], _BARE_PARTS))
         if parts:
