@@ -273,6 +273,13 @@ def test_messages_speak_of_the_page_and_stand_at_their_field(page, app, rows, co
         f"{Path(rows['photo'][2]).name}, Dry weight of the cut:"
     )
 
+    app.bench.project.photos.set_fields({photo["id"]: {"total_g": "900"} for photo in app.photos()})
+    press(page, "Calibrate")
+    expect(page.locator("main .error")).to_contain_text("times the estimates")
+    assert not COMMAND_LINE_WORDS.search(page.inner_text("main"))
+    press(page, "All is right")
+    expect(page.get_by_role("region", name="mine")).to_be_visible()
+
     five_bands = np.random.default_rng(0).integers(1, 255, (64, 64, 5), np.uint8)
     app.call("DELETE", "photos", {"photos": [photo["id"] for photo in app.photos()]})
     mosaic = app.add(write_mosaic(tmp_path / "bands.tif", five_bands, photometric="minisblack"))
@@ -293,7 +300,7 @@ def test_corners_move_by_mouse_and_by_keyboard(page, app, model, rows):
     photo = app.add(rows["photo"][0])
     page.goto(f"/#/biomass/photos/{photo}/frame")
     expect(page.locator(".tip")).to_have_text("Click corner 1 of 4")
-    for corner in [(50, 50), (900, 60), (900, 440), (50, 440)]:
+    for corner in [(50, 50), (900, 440), (900, 60), (50, 440)]:  # in any order
         page.mouse.click(*on_screen(page, *corner))
     drag(page, (900, 60), (900, 30))
     page.get_by_role("button", name="Corner 1").focus()
@@ -500,6 +507,14 @@ def test_a_mosaic_s_plots_and_its_download_for_qgis(page, app, cover_model, tmp_
     assert np.array_equal(np.asarray(shown), classes)
     expect(page.locator(".key")).to_have_text("".join(COVER))
 
+    app.add(write_mosaic(tmp_path / "later.tif", draw_cover(6, (240, 160))[0]), date="2025-06-01")
+    press(page, "Plots")
+    press(page, "Use these plots on 1 other mosaic")
+    expect(page.get_by_role("button", name="Use these plots")).to_have_count(0)
+    measure(page)
+    assert app.call("GET", "cover/tables/trial")["count"] == 16
+    assert page.request.get("/api/cover/report.html").ok
+
 
 def test_correcting_a_species_list_and_boxing_a_plant(page, app, species_model, plots):
     species_model.save(app.folder / "models/flora")
@@ -512,7 +527,21 @@ def test_correcting_a_species_list_and_boxing_a_plant(page, app, species_model, 
     page.get_by_label("Add a species").fill("Bellis perennis")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Bellis perennis is here")).to_be_checked()
+    press(page, "Box a plant")
+    drag(page, (62, 6), (106, 50))
+    page.get_by_label("Species in the box").fill("Bellis perennis")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Remove the box of Bellis perennis")).to_be_visible()
     assert app.bench.project.species.lists() == {photo: ["Poa annua L.", "Bellis perennis"]}
+
+    open_screen(page, "Teach the model")
+    page.get_by_label("Name of the new model").fill("meadow")
+    press(page, "Teach")
+    expect(page.get_by_label("Model", exact=True)).to_have_value("meadow")
+    measure(page)
+    listed = {row["species"] for row in app.call("GET", "species/tables/photos")["rows"]}
+    assert listed == {"Poa annua L.", "Bellis perennis"}
+    assert {row["species"] for row in app.call("GET", "species/tables/checked")["rows"]} == listed
 
 
 def test_two_thousand_photos_are_drawn_a_screenful_at_a_time(page, app, rows):

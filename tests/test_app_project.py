@@ -1,6 +1,7 @@
 """The app below its page: the stored project, its export, its guards, and stopping it."""
 
 import http.client
+import io
 import json
 import mimetypes
 import re
@@ -13,8 +14,11 @@ from contextlib import closing
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
 import pytest
+from drawing import write_mosaic
+from PIL import Image
 from serving import App
 
 import quadrat
@@ -104,6 +108,41 @@ def test_a_calibration_that_makes_things_worse_is_not_chosen(app, model, rows):
     assert app.finish(app.call("POST", "biomass/teach", {"name": "mine"}))["state"] == "done"
     state = app.call("GET", "biomass/state")
     assert state["model"] == "biomass" and not state["models"][-1]["origin"]["summary"]["is_better"]
+
+
+def test_a_model_s_folder_can_be_added_and_a_damaged_one_is_named_as_the_user_knows_it(app, tmp_path):
+    def added(name, damage=b""):
+        folder = tmp_path / "models/biomass"
+        files = [(io.BytesIO(file.read_bytes() + damage), file.name) for file in folder.iterdir()]
+        return app.client.post(f"/api/models?name={name}", data={"files": files}).json
+
+    assert added("pasture") == {"name": "pasture (2)", "task": "biomass"}
+    assert added("other", damage=b" ")["error"].startswith("The folder is damaged")
+
+
+def test_a_large_mosaic_is_shown_rightly_from_far_and_near(app, tmp_path):
+    pixels = np.full((64, 9000, 3), (200, 60, 60), np.uint8)
+    pixels[:, 6000:] = (60, 60, 200)
+    photo = app.add(write_mosaic(tmp_path / "long.tif", pixels))
+    for box, side in [("3000,0,9000,64", 600), ("5950,0,6050,64", 100)]:
+        answer = app.client.get(f"/api/photos/{photo}/part?box={box}&side={side}")
+        shown = np.asarray(Image.open(io.BytesIO(answer.data)).convert("RGB"))
+        assert shown.shape[1] == side and np.mean(shown[..., 0] > 130) == pytest.approx(0.5, abs=0.02)
+
+
+def test_paddock_outlines_give_areas_and_earlier_results_join_the_season(app, model, rows, tmp_path):
+    def attach(kind, path):
+        app.call("POST", f"attachments/{kind}", data={"files": (io.BytesIO(path.read_bytes()), path.name)})
+
+    earlier = pd.DataFrame({"photo": rows["photo"][:1], "paddock": "Nørth", "date": "2025-04-01"})
+    model.predict(earlier, output=tmp_path / "april.csv")
+    attach("history", tmp_path / "april.csv")
+    attach("paddocks", next(FORMAT_1.rglob("paddocks.geojson")))
+    app.add(rows["photo"][1], paddock="Nørth", date="2025-05-01")
+    app.measure("biomass")
+    walks = app.call("GET", "biomass/tables/farm")["rows"]
+    assert [walk["date"] for walk in walks] == ["2025-04-01", "2025-05-01"]
+    assert walks[1]["area_ha"] == pytest.approx(222.1 * 165.7 / 1e4, abs=0.02)  # 0.002° a side, at 42° south
 
 
 def test_a_removed_photo_takes_only_its_own_file(app, rows):

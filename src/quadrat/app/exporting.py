@@ -8,10 +8,10 @@ from zipfile import ZipFile
 import pandas as pd
 
 from quadrat.app import summaries
-from quadrat.app.fields import EXTRA
 from quadrat.app.plots import with_outlines
 from quadrat.app.project.names import file_name, unused
-from quadrat.app.project.photos import StoredPhoto
+from quadrat.app.project.photos import CARRIED, StoredPhoto
+from quadrat.app.project.results import Row
 from quadrat.app.standing import Item, Standing
 from quadrat.app.wording import PageError
 from quadrat.app.workbench import Workbench
@@ -20,7 +20,7 @@ from quadrat.errors import QuadratError
 from quadrat.io.results import write_as
 from quadrat.messages import progress
 
-Contents = Mapping[str, Path | pd.DataFrame]  # by name in the archive
+Files = Mapping[str, Path | pd.DataFrame]  # by name in the archive
 
 
 def export_project(bench: Workbench, with_photos: bool) -> Path:
@@ -31,7 +31,9 @@ def export_project(bench: Workbench, with_photos: bool) -> Path:
     known_as = {str(photo.path): places[photo.path] for photo in photos}
     contents: dict[str, Path | pd.DataFrame] = {}
     for name, table in _tables(bench):
-        contents[name] = table.assign(photo=table["photo"].astype(str).map(known_as)) if "photo" in table else table
+        contents[name] = (
+            table.assign(photo=table["photo"].astype(str).map(known_as)) if "photo" in table else table
+        )
     for workflow in WORKFLOWS.values():
         standing = bench.standing(workflow)
         for name in summaries.titles(standing):
@@ -48,18 +50,23 @@ def export_project(bench: Workbench, with_photos: bool) -> Path:
 def _tables(bench: Workbench) -> Iterator[tuple[str, pd.DataFrame]]:
     """All that was typed or clicked."""
     project = bench.project
-    rows = [
-        {"photo": str(photo.path), "original_name": photo.name}
-        | {name.removeprefix(EXTRA): value for name, value in photo.fields.items()}
-        for photo in project.photos.all()
-    ]
-    yield "photos.csv", pd.DataFrame(rows)
+    standings = [bench.standing(workflow) for workflow in WORKFLOWS.values()]
+    yield "photos.csv", pd.DataFrame([_photo_row(photo, standings) for photo in project.photos.all()])
     yield "settings.csv", pd.DataFrame(list(project.settings().items()), columns=["setting", "value"])
     if areas := project.paddock_areas():
         yield "paddocks.csv", pd.DataFrame(list(areas.items()), columns=["paddock", "area_ha"])
-    for workflow in WORKFLOWS.values():
-        standing = bench.standing(workflow)
-        yield from workflow.label_tables(standing.lesson, standing.contents).items()
+    for standing in standings:
+        yield from standing.workflow.label_tables(standing.lesson, standing.contents).items()
+
+
+def _photo_row(photo: StoredPhoto, standings: list[Standing]) -> Row:
+    """Its fields as the app reads them, or else as they were typed."""
+    row: Row = {"photo": str(photo.path), "original_name": photo.name}
+    row |= {name.removeprefix(CARRIED): value for name, value in photo.fields.items()}
+    for standing in standings:
+        if item := standing.items.get(photo.id):
+            row |= item.values | item.order.columns | standing.workflow.exported_columns(standing.contents)
+    return row | standings[0].area_of(row)
 
 
 def _places(photos: list[StoredPhoto]) -> dict[Path, str]:
@@ -96,7 +103,7 @@ def _files_in(folder: Path, under: str) -> dict[str, Path]:
     return {f"{under}/{file.relative_to(folder).as_posix()}": file for file in files}
 
 
-def _zipped(contents: Contents, path: Path) -> Path:
+def _zipped(contents: Files, path: Path) -> Path:
     with ZipFile(path, "w", strict_timestamps=False) as archive:
         for name, content in progress(contents.items(), len(contents), "Packing", "file"):
             if isinstance(content, Path):

@@ -10,7 +10,6 @@ from quadrat.io.cells import parse_number
 from quadrat.io.outline import Outline
 
 CORNER_COLUMNS = [role.name for role in shared_roles.CORNERS]  # in results: x1, y1 to x4, y4
-EXTRA = "column:"  # before the header of an imported column that is only carried along
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from quadrat.app.fields import AREA, CORNERS, EXTRA
+from quadrat.app.fields import AREA, CORNERS
+from quadrat.app.project.photos import CARRIED
 from quadrat.app.standing import Standing
 from quadrat.app.wording import PageError, about_file
 from quadrat.app.workflows.importer import as_texts
@@ -94,12 +95,14 @@ def _read_rows(table: Table, standing: Standing, found: Import) -> None:
     if areas := by_field.pop(AREA.name, None):
         found.areas = _by_paddock(areas, by_field)
     known = {field.name for field in standing.fields}
-    by_field = {name if name in known else f"{EXTRA}input_{name}": cells for name, cells in by_field.items()}
+    by_field = {
+        name if name in known else f"{CARRIED}input_{name}": cells for name, cells in by_field.items()
+    }
     for column in table.columns.values():
         if found.roles[column.header] == KEEP:
             # One that the user took a role from must not get it back in a later table.
             header = f"input_{column.header}" if table.is_chosen(column) else column.header
-            by_field[EXTRA + header] = list(table.text[column.key])
+            by_field[CARRIED + header] = list(table.text[column.key])
     table.check()
     if not table.get(shared.PHOTO):
         if not found.areas:

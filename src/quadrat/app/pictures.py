@@ -18,39 +18,51 @@ from quadrat.io.scene import Channels, Scene, open_scene
 from quadrat.vision.tiling import reduction_for
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
-THUMBNAIL, OVERVIEW, LARGEST = 480, 1600, 3072  # long sides, in pixels
+THUMBNAIL, OVERVIEW, LARGEST = 480, 1600, 4096  # long sides, in pixels
 
 
 def whole_picture(photo: StoredPhoto, side: int, channels: Channels, cache: Path) -> Path:
-    """Kept on disk, since a large mosaic takes a while to shrink."""
     file = cache / "pictures" / f"{key_of(photo.digest, side, channels.model_dump())}.webp"
     if not file.exists():
-        picture = part_of_picture(photo, (0, 0, *photo.size), side, channels)
+        picture = part_of_picture(photo, (0, 0, *photo.size), side, channels, cache)
         with atomic(file, durable=False) as scratch:
             scratch.write_bytes(picture)
     return file
 
 
-def part_of_picture(photo: StoredPhoto, box: Box, side: int, channels: Channels) -> bytes:
+def part_of_picture(photo: StoredPhoto, box: Box, side: int, channels: Channels, cache: Path) -> bytes:
     size = fitted(box, side)
-    if photo.is_mosaic:
+    reduction = (box[2] - box[0]) / size[0]
+    if not photo.is_mosaic:
+        image = _cut_from(_decoded_photo(photo.path, reduction_for(reduction)), photo, box, size)
+    elif side < LARGEST < max(photo.size) <= LARGEST * reduction:
+        # A wide view of a large mosaic comes from a smaller copy, so that the mosaic is read whole only once.
+        image = _cut_from(_decoded_copy(whole_picture(photo, LARGEST, channels, cache)), photo, box, size)
+    else:
         with closing(open_mosaic(photo.path, channels)) as mosaic:
             pixels, valid = mosaic.read(box, size)
         image = Image.fromarray(pixels)
         if valid is not None:
             image.putalpha(Image.fromarray(valid))
-    else:
-        decoded = _decoded(photo.path, reduction_for((box[2] - box[0]) / size[0]))
-        across, down = decoded.width / photo.size[0], decoded.height / photo.size[1]
-        part = (box[0] * across, box[1] * down, box[2] * across, box[3] * down)
-        image = decoded.resize(size, Image.Resampling.BICUBIC, part)
     image.save(file := io.BytesIO(), "WEBP", quality=85, method=0, exif=b"")
     return file.getvalue()
 
 
+def _cut_from(whole: Image.Image, photo: StoredPhoto, box: Box, size: tuple[int, int]) -> Image.Image:
+    left, right = (edge * whole.width / photo.size[0] for edge in box[::2])
+    top, bottom = (edge * whole.height / photo.size[1] for edge in box[1::2])
+    return whole.resize(size, Image.Resampling.BICUBIC, (left, top, right, bottom))
+
+
 @lru_cache(maxsize=1)  # for the next pan or zoom
-def _decoded(path: Path, reduction: int) -> Image.Image:
+def _decoded_photo(path: Path, reduction: int) -> Image.Image:
     return read_photo(path).pixels(reduction)
+
+
+@lru_cache(maxsize=1)
+def _decoded_copy(path: Path) -> Image.Image:
+    with Image.open(path) as image:
+        return image.copy()
 
 
 def open_mosaic(path: Path, channels: Channels) -> Scene:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from quadrat.app.contents import Contents
-from quadrat.app.fields import AREA, EXTRA, Field, read_fields
+from quadrat.app.fields import AREA, Field, read_fields
 from quadrat.app.project.folder import Project
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Result, Row
@@ -96,6 +96,10 @@ class Standing:
     def labels(self) -> dict[str, str]:
         return {field.name: field.label for field in self.fields}
 
+    @property
+    def current(self) -> list[Item]:
+        return [item for item in self.items.values() if item.is_current]
+
     def item(self, photo_id: int) -> Item:
         if photo_id not in self.items:
             raise PageError("This photo is no longer in the project.")
@@ -129,8 +133,8 @@ class Standing:
         """The results that still hold, as `predict` gives them, with the photos' fields as they are now."""
         rows = [
             self._described(item, row)
-            for item in (self.items.values() if items is None else items)
-            if item.result and item.is_current
+            for item in (self.current if items is None else items)
+            if item.result
             for row in item.result.tables.get(part, [])
         ]
         if not rows:
@@ -146,18 +150,18 @@ class Standing:
 
     def _described(self, item: Item, row: Row) -> Row:
         typed = {name: item.values[name] for name in self._descriptions if name in item.values}
-        carried = {
-            name.removeprefix(EXTRA): value
-            for name, value in item.photo.fields.items()
-            if name.startswith(EXTRA)
-        }
-        described = carried | row | typed | {"photo": item.photo.name}
-        paddock = described.get("paddock")
-        if area := self.areas.get(f"{described.get('farm')}/{paddock}") or self.areas.get(str(paddock)):
-            described[AREA.name] = float(area)
+        # What a plot's own row says outranks what was typed for its whole mosaic.
+        filled = {name: value for name, value in row.items() if value is not None and "polygon" in row}
+        described = item.photo.carried | row | typed | filled | {"photo": item.photo.name}
         if row.get("map"):
             described["map"] = str(self._folder / row["map"])
-        return described
+        return described | self.area_of(described)
+
+    def area_of(self, row: Row) -> dict[str, float]:
+        """The column for the area of the row's paddock, if that was typed."""
+        paddock = row.get("paddock")
+        area = self.areas.get(f"{row.get('farm')}/{paddock}") or self.areas.get(paddock or "")
+        return {AREA.name: float(area)} if area else {}
 
     @property
     def paths(self) -> dict[str, Path]:

@@ -1,5 +1,6 @@
 """The job that makes a model from the user's labels, or makes it again."""
 
+from dataclasses import replace
 from typing import Any
 
 from quadrat.app.jobs import Job
@@ -18,14 +19,16 @@ def base_of(bench: Workbench, standing: Standing, name: str | None = None) -> st
     return origin.base if origin else name
 
 
-def teach(bench: Workbench, workflow: Workflow[Any], name: str, is_redo: bool, job: Job) -> None:
+def teach(
+    bench: Workbench, workflow: Workflow[Any], job: Job, *, name: str, is_redo: bool, is_confirmed: bool
+) -> None:
     """The new model becomes the chosen one, unless it is worse than the one that it started from."""
     standing = bench.standing(workflow)
     if not is_redo:
         bench.shelf.check_new_name(name)
     elif name not in bench.project.models.origins():
         raise PageError(f"'{name}' was not made in this project, so it cannot be made again.")
-    lesson = standing.lesson
+    lesson = replace(standing.lesson, is_confirmed=is_confirmed)
     base_name = base_of(bench, standing, name if is_redo else None) if lesson.needs_base else ""
     labelled = [standing.item(order.photo.id) for order in lesson.orders]
     standing.check_fields(labelled)

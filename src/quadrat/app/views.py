@@ -5,11 +5,12 @@ from typing import Any
 
 from quadrat.app import summaries
 from quadrat.app.attaching import KINDS
-from quadrat.app.fields import CORNER_COLUMNS, CORNERS, EXTRA, Field, corners_in
+from quadrat.app.fields import CORNER_COLUMNS, CORNERS, Field, corners_in
 from quadrat.app.guards import LARGEST_UPLOAD
 from quadrat.app.intake import PHOTO_SUFFIXES
 from quadrat.app.jobs import Job
 from quadrat.app.project.attachments import Attachment
+from quadrat.app.project.photos import CARRIED
 from quadrat.app.project.results import Row
 from quadrat.app.standing import Item, Standing
 from quadrat.app.teaching import base_of
@@ -97,7 +98,7 @@ def card(item: Item, standing: Standing) -> View:
         "version": (key_of(photo.digest, item.order.options) if photo.is_mosaic else photo.digest)[
             :8
         ],  # of its pictures
-        "fields": {name: value for name, value in photo.fields.items() if not name.startswith(EXTRA)},
+        "fields": {name: value for name, value in photo.fields.items() if not name.startswith(CARRIED)},
         "problems": item.problems,
         "state": "current" if item.is_current else "stale" if result else "new",
         "corners": _corners(item),
@@ -135,17 +136,20 @@ def photo_details(item: Item, standing: Standing) -> View:
         "attachments": [
             attachments(kind, contents.attachments, photo.id) for kind in ("field_book", "plots")
         ],
-        "labelsVersion": key_of(
-            [order.points for order in standing.lesson.orders], standing.lesson.needs_base
-        ),
-        "carried": {
-            name.removeprefix(EXTRA): value for name, value in photo.fields.items() if name.startswith(EXTRA)
-        },
+        "labelsVersion": _labels_version(item, standing),
+        "carried": photo.carried,
         "classes": [vars(known) for known in contents.classes.values()],
         "points": [vars(point) for point in contents.points.get(photo.id, [])],
         "speciesList": contents.species_lists.get(photo.id),
         "plants": [vars(plant) for plant in contents.plants if plant.photo == photo.id],
     }
+
+
+def _labels_version(item: Item, standing: Standing) -> str:
+    """Changes whenever the map of the clicked points could."""
+    lesson = standing.lesson
+    start = standing.model_name if lesson.needs_base else None
+    return key_of([order.points for order in lesson.orders], start, item.order.key)
 
 
 def job_view(job: Job) -> View:

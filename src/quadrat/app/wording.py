@@ -26,6 +26,8 @@ _OPTIONS = {
     "--points": "random points",
 }
 _CELL = re.compile(r"^the table, row (\d+)(?:, column '([^']*)')?: ", re.MULTILINE)
+_CAN_BE_CONFIRMED = "If all is right"
+CONFIRM = "confirm"  # the place of a doubt that the user can overrule
 _FIRST_ROW = 2  # as a spreadsheet counts, below the header
 # A sentence, or a clause after a colon or semicolon, that advises on the command line.
 _ADVICE = re.compile(r"(?:^|(?<=\.) |[:;] )(?:(?![.:;] ).)*(?<![\w-])--[a-z](?:(?!\. ).)*\.?", re.MULTILINE)
@@ -71,6 +73,8 @@ def about_photos(
     except QuadratError as error:
         message = str(error)
         place = "frame" if "--frame" in message else ""
+        if _CAN_BE_CONFIRMED in message:
+            place, message = CONFIRM, re.sub(r" \(row \d+\)|^the table: ", "", message)
         first = _CELL.search(message)
         if first and first[2] in labels and photos:
             place, message = f"{photo_in(first).id}/{first[2]}", _CELL.sub(cell, message)

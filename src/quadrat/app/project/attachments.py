@@ -1,6 +1,7 @@
 """Files beside the photos, such as paddock outlines. Each has a folder, since a shapefile is several."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +17,6 @@ class Attachment:
     kind: str
     photo: int | None
     path: Path
-
-    @property
-    def key(self) -> str:
-        """Changes with the content."""
-        return self.path.parent.name
 
 
 class Attachments:
@@ -43,6 +39,18 @@ class Attachments:
                 (kind, photo, replaces, stored),
             )
             connection.execute("INSERT INTO attachments VALUES (NULL, ?, ?, ?)", (kind, photo, stored))
+
+    def share(self, attachment: Attachment, photos: Iterable[int]) -> None:
+        """Give more photos the same file."""
+        copy = "INSERT INTO attachments SELECT NULL, kind, ?, file FROM attachments WHERE id = ?"
+        with self._database.transaction() as connection:
+            connection.executemany(copy, [(photo, attachment.id) for photo in photos])
+
+    def remove_unused_files(self) -> None:
+        """Only while no job runs, since a job may still be reading one that was replaced."""
+        used = {attachment.path.parent for attachment in self.all()}
+        for folder in set((self._folder / _FOLDER).glob("*")) - used:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def remove(self, attachment_id: int) -> None:
         self._database.change("DELETE FROM attachments WHERE id = ?", attachment_id)

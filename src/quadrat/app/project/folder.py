@@ -44,6 +44,7 @@ class Project:
         shutil.rmtree(self.scratch, ignore_errors=True)  # what a killed app left
         self.photos = Photos(database, folder)
         self.attachments = Attachments(database, folder)
+        self.attachments.remove_unused_files()
         self.results = Results(database, folder)
         self.points = Points(database)
         self.species = SpeciesLabels(database)

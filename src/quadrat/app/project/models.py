@@ -31,10 +31,7 @@ class Models:
 
     def copy_in(self, source: Path, name: str) -> None:
         with atomic(self.folder / name) as scratch:
-            scratch.mkdir()
-            for file in source.iterdir():
-                if file.is_file():
-                    shutil.copyfile(file, scratch / file.name)
+            shutil.copytree(source, scratch, copy_function=shutil.copyfile)
         self._database.change("DELETE FROM models WHERE name = ?", name)
 
     def remove(self, name: str) -> None:

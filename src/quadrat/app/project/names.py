@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import PurePosixPath
 
-_LONGEST_STEM = 60  # characters, which take up to four bytes each
+_LONGEST_STEM, _LONGEST_SUFFIX = 60, 15  # characters
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
@@ -19,7 +19,7 @@ def file_name(name: str) -> str:
     """As near to the name as every operating system allows."""
     path = PurePosixPath(re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(". ") or "file")
     stem = path.stem[:_LONGEST_STEM]
-    return f"{'_' if _DEVICE.fullmatch(stem) else ''}{stem}{path.suffix[:10]}"
+    return f"{'_' if _DEVICE.fullmatch(stem) else ''}{stem}{path.suffix[:_LONGEST_SUFFIX]}"
 
 
 def unused(name: str, is_taken: Callable[[str], bool]) -> str:

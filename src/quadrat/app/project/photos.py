@@ -11,6 +11,7 @@ from quadrat.app.project.names import file_name, path_parts, unused
 from quadrat.errors import QuadratError
 from quadrat.io.files import atomic
 
+CARRIED = "column:"  # before the header, in the name of such a field
 MOST_PHOTOS = 10_000
 _FOLDER_NAME = 20  # characters of the digest
 _SET_FIELD = "REPLACE INTO fields SELECT id, ?, ? FROM photos WHERE id = ?"
@@ -25,6 +26,13 @@ class StoredPhoto:
     size: tuple[int, int]
     is_mosaic: bool
     fields: Mapping[str, str]
+
+    @property
+    def carried(self) -> dict[str, str]:
+        """By header, its cells of the imported columns that have no field of their own."""
+        return {
+            name.removeprefix(CARRIED): cell for name, cell in self.fields.items() if name.startswith(CARRIED)
+        }
 
 
 class Photos:
@@ -97,7 +105,9 @@ class Photos:
                     if value.strip():
                         connection.execute(_SET_FIELD, (name, value.strip(), photo_id))
                     else:
-                        connection.execute("DELETE FROM fields WHERE photo = ? AND name = ?", (photo_id, name))
+                        connection.execute(
+                            "DELETE FROM fields WHERE photo = ? AND name = ?", (photo_id, name)
+                        )
 
     def remove(self, photo_ids: Iterable[int]) -> None:
         wanted = set(photo_ids)

@@ -17,6 +17,7 @@ CREATE TABLE photos (
 );
 
 -- What is known of a photo: its paddock, date, height, corners and so on. A blank has no row.
+-- An imported column that is only carried along is named "column:" and its header.
 CREATE TABLE fields (
     photo INTEGER NOT NULL REFERENCES photos ON DELETE CASCADE,
     name TEXT NOT NULL,

@@ -46,11 +46,14 @@ def start(title: str, work: Callable[[Workbench, Job], Any]) -> dict[str, int]:
     return {"job": workbench.jobs.submit(title, lambda job: work(workbench, job)).id}
 
 
-def save_files(folder: Path) -> None:
+def save_files(folder: Path, keeps_folders: bool = False) -> None:
     """The files of a form."""
     flask.request.max_content_length = LARGEST_FILES
     for file in flask.request.files.getlist("files"):
-        file.save(folder / file_name(path_parts(file.filename or "")[-1]))
+        parts = [file_name(part) for part in path_parts(file.filename or "")]
+        path = folder.joinpath(*parts) if keeps_folders else folder / parts[-1]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file.save(path)
 
 
 def asked_box(size: tuple[int, int]) -> Box:

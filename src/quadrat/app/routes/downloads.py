@@ -14,6 +14,7 @@ from quadrat.app.jobs import collected_notes
 from quadrat.app.routes.common import bench, body, start
 from quadrat.app.workbench import Workbench
 from quadrat.app.workflows.base import Workflow
+from quadrat.errors import QuadratError
 from quadrat.io.results import write_as
 
 routes = flask.Blueprint("downloads", __name__)
@@ -34,7 +35,10 @@ def table_file(workflow: Workflow[Any], name: str, suffix: str) -> Any:
 @routes.get("/<workflow:workflow>/report.html")
 def report(workflow: Workflow[Any]) -> Any:
     with bench.project.scratch_folder() as folder, collected_notes():
-        summaries.write_report(bench.standing(workflow), folder / "report.html")
+        try:
+            summaries.write_report(bench.standing(workflow), folder / "report.html")
+        except QuadratError as error:  # it opens in a tab of its own
+            return flask.Response(str(error), status=400, mimetype="text/plain")
         page = (folder / "report.html").read_bytes()
     return flask.Response(page, mimetype="text/html", headers={"Content-Security-Policy": REPORT_POLICY})
 

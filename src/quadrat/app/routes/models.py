@@ -20,6 +20,7 @@ class Named(BaseModel):
 class Teaching(BaseModel):
     name: Text
     is_redo: bool = False
+    is_confirmed: bool = False
 
 
 @routes.put("/<workflow:workflow>/model")
@@ -39,13 +40,13 @@ def start_teaching(workflow: Workflow[Any]) -> Any:
     asked = body(Teaching)
     if not asked.is_redo:
         bench.shelf.check_new_name(asked.name)
-    return start(f"Making {asked.name}", lambda bench, job: teach(bench, workflow, asked.name, asked.is_redo, job))
+    return start(f"Making {asked.name}", lambda bench, job: teach(bench, workflow, job, **asked.model_dump()))
 
 
 @routes.post("/models")
 def upload() -> Any:
     with bench.project.scratch_folder() as folder:
-        save_files(folder)
+        save_files(folder, keeps_folders=True)
         if not (folder / "model.json").exists():
             flask.abort(400, "This is not a model's folder: it has no model.json.")
         with about_file(folder / "model.json"):

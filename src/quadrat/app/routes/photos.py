@@ -68,9 +68,8 @@ def whole_picture(photo_id: int, kind: str) -> Any:
 @routes.get("/photos/<int:photo_id>/part")
 def part_of_picture(photo_id: int) -> Any:
     photo = bench.project.photos.get(photo_id)
-    return lasting(
-        pictures.part_of_picture(photo, asked_box(photo.size), _side(), channels_of(photo)), "webp"
-    )
+    box, cache = asked_box(photo.size), bench.project.cache
+    return lasting(pictures.part_of_picture(photo, box, _side(), channels_of(photo), cache), "webp")
 
 
 @routes.get("/<workflow:workflow>/photos/<int:photo>/map")
@@ -86,7 +85,7 @@ def part_of_map(workflow: Workflow[Any], photo: int) -> Any:
 def ask_for_overlay(workflow: Workflow[Any], photo: int) -> Any:
     """Its address and key; or else the job that draws it, after which to ask again."""
     standing = bench.standing(workflow)
-    results = [item.result for item in standing.items.values() if item.result and item.is_current]
+    results = [item.result for item in standing.current if item.result]
     options = workflow.overlay_options(body(Subject).subject, results)
     file = overlay_file(bench, standing.item(photo), options)
     if not file.exists():
@@ -100,4 +99,4 @@ def overlay(name: str) -> Any:
 
 
 def _side() -> int:
-    return flask.request.args.get("side", pictures.OVERVIEW, type=int)
+    return max(1, flask.request.args.get("side", pictures.OVERVIEW, type=int))

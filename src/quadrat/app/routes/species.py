@@ -31,9 +31,7 @@ def names() -> Any:
     standing = bench.standing(WORKFLOWS["species"])
     contents, offer = standing.contents, standing.offer
     known = {plant.species for plant in contents.plants}.union(*contents.species_lists.values())
-    is_here = offer and (
-        isinstance(offer.source, Path) or any(item.is_current for item in standing.items.values())
-    )
+    is_here = offer and (isinstance(offer.source, Path) or standing.current)
     if offer and is_here and isinstance(model := bench.shelf.open(offer), SpeciesModel):
         known.update(model.species_names)
     return {"names": sorted(known)}

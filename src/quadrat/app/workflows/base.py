@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import pandas as pd
 from PIL import Image
 
+import quadrat
 from quadrat.app.contents import Contents
 from quadrat.app.fields import Field, read_fields
 from quadrat.app.project.photos import StoredPhoto
@@ -53,6 +54,7 @@ class Lesson:
     orders: Sequence[Order]  # of the labelled photos, with their labels among the columns
     text: str  # how many there are, and how to add more
     is_enough: bool
+    is_confirmed: bool = False  # the user vouches for labels that the library finds odd
     needs_base: bool = True  # it changes a model, where otherwise it makes one from nothing
 
 
@@ -75,7 +77,7 @@ class Workflow(ABC, Generic[M]):
     attachments: ClassVar[tuple[str, ...]] = ()  # the kinds that it takes for the whole project
     importer: ClassVar[Importer] = Importer()
     takes_mosaics: ClassVar[bool] = False
-    summaries: ClassVar[Mapping[str, str]] = {}  # the formats of `summarise`, with their titles
+    summaries: ClassVar[Mapping[str, str]] = {}  # its further tables, with their titles
 
     def form(self, shelf: Shelf, offer: Offer | None) -> tuple[Sequence[Field], Sequence[Field]]:
         """The fields and the settings, where they depend on the model."""
@@ -99,8 +101,13 @@ class Workflow(ABC, Generic[M]):
         options: dict[str, Any] = {**orders[0].options, **orders[0].files}
         return [{"photo": rows} for rows in rows_by_photo(model.predict(table_of(orders), **options), orders)]
 
-    def summary_options(self, contents: Contents) -> dict[str, Any]:
-        """For `summarise` and `report`."""
+    def summarise(
+        self, results: Sequence[pd.DataFrame | Path], name: str, contents: Contents
+    ) -> pd.DataFrame:
+        """`name` is one of `summaries`."""
+        return quadrat.summarise(results, name)
+
+    def report_options(self, contents: Contents) -> dict[str, Any]:
         return {}
 
     # Showing a result
@@ -133,6 +140,10 @@ class Workflow(ABC, Generic[M]):
     def teach(
         self, base: M | None, lesson: Lesson, contents: Contents, hardware: dict[str, Any]
     ) -> Taught: ...
+
+    def exported_columns(self, contents: Contents) -> dict[str, str]:
+        """Settings that the command line reads from the columns of a table of photos."""
+        return {}
 
     @abstractmethod
     def label_tables(self, lesson: Lesson, contents: Contents) -> dict[str, pd.DataFrame]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -103,15 +104,22 @@ class Pasture(Workflow[BiomassModel]):
             inputs = {_CAMERA_HEIGHT.name: settings[_CAMERA_HEIGHT.name]} | inputs
         return Order(photo, inputs, {"frame": settings.get(_FRAME.name)})
 
-    def summary_options(self, contents: Contents) -> dict[str, Any]:
-        settings, paddocks = self.setting_values(contents), contents.attached("paddocks")
+    def summarise(
+        self, results: Sequence[pd.DataFrame | Path], name: str, contents: Contents
+    ) -> pd.DataFrame:
+        if name == "farm":
+            return quadrat.summarise(results, name, **self.report_options(contents))
+        return quadrat.summarise(results, name, polygons=_outlines(contents))
+
+    def report_options(self, contents: Contents) -> dict[str, Any]:
+        settings = self.setting_values(contents)
         before, residual = (settings.get(target.name) for target in _TARGETS)
         if before and residual and float(before) <= float(residual):
             raise PageError("The target before grazing must be above the residual.", _TARGETS[0].name)
         return {
             "target": f"{before},{residual}" if before and residual else residual,
             "demand": float(settings[_DEMAND.name]) if _DEMAND.name in settings else None,
-            "polygons": paddocks.path if paddocks else None,
+            "polygons": _outlines(contents),
         }
 
     def headline(self, result: Result) -> Headline | None:
@@ -167,7 +175,11 @@ class Pasture(Workflow[BiomassModel]):
     ) -> Taught:
         assert base
         frame = lesson.orders[0].options["frame"] or (base.usual_frame and frame_label(base.usual_frame))
-        model = quadrat.adapt(table_of(lesson.orders), base, frame=frame or None)
+        cuts = table_of(lesson.orders)
+        # The library takes a column whose role it is told as checked.
+        weighed = [name for name in cuts if name.endswith("_g") and lesson.is_confirmed]
+        vouched = {name.removesuffix("_g") + "_dry_g": name for name in weighed}
+        model = quadrat.adapt(cuts, base, frame=frame or None, columns=vouched)
         assert isinstance(model, BiomassModel) and model.record.validation and model.calibration_errors
         assert model.calibration_cuts is not None
         (before, after), unit = model.calibration_errors, UNIT_LABELS[model.record.validation.unit]
@@ -182,11 +194,17 @@ class Pasture(Workflow[BiomassModel]):
         }
         return Taught(model, summary, is_better=bool(model.calibration_helped))
 
+    def exported_columns(self, contents: Contents) -> dict[str, str]:
+        frame = self.setting_values(contents).get(_FRAME.name)
+        return {"frame_cm": frame} if frame else {}
+
     def label_tables(self, lesson: Lesson, contents: Contents) -> dict[str, pd.DataFrame]:
-        if not lesson.orders:
-            return {}
-        frame = lesson.orders[0].options["frame"]
-        return {"cuts.csv": table_of(lesson.orders).assign(**({"frame_cm": frame} if frame else {}))}
+        cuts = table_of(lesson.orders).assign(**self.exported_columns(contents))
+        return {"cuts.csv": cuts} if lesson.orders else {}
+
+
+def _outlines(contents: Contents) -> Path | None:
+    return paddocks.path if (paddocks := contents.attached("paddocks")) else None
 
 
 def _unit_of(row: Row) -> str | None:

@@ -8,10 +8,11 @@ import pandas as pd
 
 import quadrat
 from quadrat.app.contents import Contents
-from quadrat.app.fields import CORNERS, DATE, FRAMING, PLOT, SITE
+from quadrat.app.fields import CORNERS, DATE, FRAMING, PLOT, SITE, read_fields
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Result
 from quadrat.app.shelf import Offer, Shelf
+from quadrat.app.wording import PageError
 from quadrat.app.workflows.base import Headline, Lesson, Overlay, Share, Taught, Workflow
 from quadrat.app.workflows.orders import Order, table_of
 from quadrat.errors import QuadratError
@@ -20,6 +21,7 @@ from quadrat.run.rows import is_measured
 from quadrat.species.model import SpeciesModel
 
 _EDGES = ("left", "top", "right", "bottom")
+_CHECKED = "checked"
 _SEEN = "#ffd400"
 
 
@@ -31,7 +33,7 @@ class Species(Workflow[SpeciesModel]):
     teaching = "Teach"
     fields = (SITE, PLOT, DATE, FRAMING, CORNERS)
     attachments = ("checklist",)
-    summaries: ClassVar = {"change": "Change"}
+    summaries: ClassVar = {_CHECKED: "Checked lists", "matrix": "Matrix", "change": "Change"}
 
     def order(self, photo: StoredPhoto, inputs: dict[str, str], contents: Contents) -> Order:
         checklist = contents.attached("checklist")
@@ -45,6 +47,22 @@ class Species(Workflow[SpeciesModel]):
         except QuadratError:  # Measure says what is wrong with it
             return False
         return isinstance(model, SpeciesModel) and model.pools_photos
+
+    def summarise(
+        self, results: Sequence[pd.DataFrame | Path], name: str, contents: Contents
+    ) -> pd.DataFrame:
+        if name != _CHECKED:
+            return super().summarise(results, name, contents)
+        if not contents.species_lists:
+            raise PageError(
+                "No list is checked yet. Open a photo to correct its list, or to say that it is right."
+            )
+        rows = []
+        for photo_id, names in contents.species_lists.items():
+            photo = contents.photos[photo_id]
+            place = read_fields((SITE, PLOT, DATE), photo.fields)[0]
+            rows += [{"photo": photo.name, **place, "species": species} for species in names or [None]]
+        return pd.DataFrame(rows)
 
     def headline(self, result: Result) -> Headline | None:
         if not is_measured(result.rows[0]["status"]):
@@ -71,7 +89,7 @@ class Species(Workflow[SpeciesModel]):
         taught = {*contents.species_lists, *(plant.photo for plant in contents.plants)}
         lists = count(len(contents.species_lists), "checked list")
         boxes = count(len(contents.plants), "boxed plant")
-        text = f"{lists} and {boxes}. Open a photo to correct its list."
+        text = f"{lists} and {boxes}. Open a photo to correct its list, or to box a plant."
         return Lesson([order for order in orders if order.photo.id in taught], text, is_enough=bool(taught))
 
     def teach(
@@ -80,7 +98,7 @@ class Species(Workflow[SpeciesModel]):
         assert base
         model = quadrat.adapt(table_of(lesson.orders), base, labels=_labels(contents))
         scores: Any = model.validation
-        if getattr(scores, "f1_before", None) is None:
+        if not scores or scores.f1_before is None:
             return Taught(model, {"method": "With six checked lists, it gets a score before and after."})
         summary = {
             "score": "F1 of the lists",

@@ -29,9 +29,9 @@ export async function call(method, path, body, options = {}) {
   return answer;
 }
 
-export function formOf(files) {
+export function formOf(files, nameOf = (file) => file.name) {
   const form = new FormData();
-  for (const file of files) form.append("files", file, file.name);
+  for (const file of files) form.append("files", file, nameOf(file));
   return form;
 }
 

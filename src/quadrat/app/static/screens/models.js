@@ -20,7 +20,7 @@ export function modelsScreen() {
       "A model for your own place",
       h("p", lesson.text, lesson.base && ` It starts from ${lesson.base}.`),
       oneLineForm("Name of the new model", button, submit, { maxlength: 60 }),
-      errorAt("teach"),
+      teachingError("teach"),
     ),
     madeFirst.map(modelCard),
     h(
@@ -35,17 +35,26 @@ export function modelsScreen() {
   ];
 }
 
-function teach(place, name, isRedo) {
-  return act(place, async () =>
-    outcome((await call("POST", `${app.state.task}/teach`, { name, is_redo: isRedo })).job),
-  );
+let lastAsked;
+
+function teach(place, name, isRedo, isConfirmed = false) {
+  lastAsked = [place, name, isRedo];
+  const body = { name, is_redo: isRedo, is_confirmed: isConfirmed };
+  return act(place, async () => outcome((await call("POST", `${app.state.task}/teach`, body)).job));
+}
+
+/** With a way to go on, if the failure was only a doubt. */
+function teachingError(place) {
+  const canGoOn = app.errors[place] && app.errors.confirm;
+  const onclick = () => teach(...lastAsked, true);
+  return [errorAt(place), canGoOn && h("div.row", h("button", { onclick }, "All is right: go on"))];
 }
 
 function upload(files) {
-  const atTop = files.filter((file) => file.webkitRelativePath.split("/").length === 2);
-  const name = encodeURIComponent(files[0].webkitRelativePath.split("/")[0]);
+  const [name] = files[0].webkitRelativePath.split("/");
+  const form = formOf(files, (file) => file.webkitRelativePath.slice(name.length + 1));
   return act("upload", async () => {
-    const added = await call("POST", `models?name=${name}`, formOf(atTop));
+    const added = await call("POST", `models?name=${encodeURIComponent(name)}`, form);
     location.hash = `#/${added.task}/models`;
   });
 }
@@ -80,7 +89,7 @@ function modelCard({ name, place, origin }) {
         place === "project" && h("button", { onclick: remove }, "Delete"),
       ),
     ),
-    errorAt(errors),
+    teachingError(errors),
     origin && comparison(name, origin.summary, isChosen),
   );
 }

@@ -12,7 +12,7 @@ const LONG_STEP = 10; // with Shift
 let unsaved = null; // corners that are being placed or dragged
 
 /** `found` are the corners to start from while the field is blank. */
-export function cornerEditor(photo, field, found = null) {
+export function cornerEditor(photo, field, { found = null, inAnyOrder = false } = {}) {
   const name = `${photo.id}/${field}`;
   const corners =
     unsaved?.name === name ? unsaved.corners : (parsed(fieldValue(photo, field)) ?? found ?? []);
@@ -71,11 +71,20 @@ export function cornerEditor(photo, field, found = null) {
       corners.map(handle),
     ],
     cursor: corners.length < 4 && "aim",
-    click: (pixel) => corners.length < 4 && change([...corners, pixel]),
+    click: (pixel) =>
+      corners.length < 4 &&
+      change(inAnyOrder && corners.length === 3 ? inRound([...corners, pixel]) : [...corners, pixel]),
     restart: () => show([]),
     placeAll: () => keep(inset(0.2).map(([across, down]) => [across * photo.size[0], down * photo.size[1]])),
     clear: () => keep([]),
   };
+}
+
+/** Clockwise, so that the outline does not cross itself. */
+function inRound(corners) {
+  const [x, y] = [0, 1].map((axis) => corners.reduce((sum, corner) => sum + corner[axis], 0) / 4);
+  const angle = (corner) => Math.atan2(corner[1] - y, corner[0] - x);
+  return corners.toSorted((a, b) => angle(a) - angle(b));
 }
 
 function parsed(text) {

@@ -2,12 +2,15 @@
 
 import { h } from "../lib/dom.js";
 import { errorText } from "../parts/controls.js";
-import { fieldsOf, fieldValue, photoField } from "../parts/fields.js";
+import { fieldValue, settingsIn } from "../parts/fields.js";
 import { cornerEditor } from "./corners.js";
 
 export function frameTool(photo) {
   const isMarked = fieldValue(photo, "corners") !== "";
-  const editor = cornerEditor(photo, "corners", photo.fields.corners ? null : photo.corners);
+  const editor = cornerEditor(photo, "corners", {
+    found: photo.fields.corners ? null : photo.corners,
+    inAnyOrder: true,
+  });
   const whose = isMarked ? "These corners are yours." : "Quadrat found this frame.";
   const advice = editor.isComplete
     ? `${whose} Drag a corner, or reach it with Tab and move it with the arrow keys. Shift takes longer steps.`
@@ -25,10 +28,7 @@ export function frameTool(photo) {
           : h("button", { onclick: editor.placeAll }, "Place four corners"),
         isMarked && h("button", { onclick: editor.clear }, "Forget my corners"),
       ),
-      h(
-        "div.fields",
-        fieldsOf(photo, "frame").map((field) => photoField(photo, field)),
-      ),
+      settingsIn("").length > 0 && [h("h3", "For all photos"), h("div.fields", settingsIn(""))],
     ],
   };
 }

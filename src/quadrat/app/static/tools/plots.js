@@ -2,7 +2,7 @@
 
 import { request } from "../lib/actions.js";
 import { h } from "../lib/dom.js";
-import { heading, isKnown, number, pointList } from "../lib/format.js";
+import { count, heading, isKnown, number, pointList } from "../lib/format.js";
 import { resource, set } from "../lib/store.js";
 import { camera } from "../parts/camera.js";
 import { attachmentBox, errorAt, errorText, select } from "../parts/controls.js";
@@ -29,6 +29,7 @@ export function plotsTool(photo, details) {
   const rows = photo.state === "current" ? details.plotRows : [];
   const heat = heatOf(rows);
   const makeGrid = () => request("grid", "POST", `photos/${photo.id}/plots`);
+  const share = () => request("grid", "POST", `photos/${photo.id}/plots/share`);
   return {
     ...editor,
     hint: !outlines.length || editor.corners.length ? STEPS[editor.corners.length] : null,
@@ -57,6 +58,9 @@ export function plotsTool(photo, details) {
           : h("button", { onclick: editor.placeAll }, "Place four corners"),
       ),
       errorText(photo.problems[CORNERS] ?? error?.message) || errorAt("grid"),
+      outlines.length > 0 &&
+        data.without > 0 &&
+        h("button", { onclick: share }, `Use these plots on ${count(data.without, "other mosaic")}`),
       details.attachments.map((attachment) => [h("h3", attachment.title), attachmentBox(attachment, photo)]),
     ],
   };

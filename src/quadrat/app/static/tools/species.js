@@ -27,8 +27,10 @@ export function speciesTool(photo, details) {
     cursor: view.isBoxing && "aim",
     hint: view.isBoxing && "Drag a box around one plant",
     drag: view.isBoxing ? dragBox : undefined,
+    keys: { b: startBox, escape: dropBox },
     panel: [
       speciesList(photo, details, subject),
+      plantList(photo, details),
       errorAt("species"),
       h("a.button", { href: address("models") }, "Teach the model"),
       aboutPhoto(photo, details),
