@@ -145,6 +145,20 @@ def test_paddock_outlines_give_areas_and_earlier_results_join_the_season(app, mo
     assert walks[1]["area_ha"] == pytest.approx(222.1 * 165.7 / 1e4, abs=0.02)  # 0.002° a side, at 42° south
 
 
+def test_imported_cuts_become_dry_grams_of_their_own_frame(app, model, rows):
+    app.add(rows["photo"][0], "North/a.jpg")
+    app.add(rows["photo"][1], "South/a.jpg")
+    table = b"paddock,area (acres),photo,frame,total (kg/ha),grazed\nSouth,10,a.jpg,80x40,2000,yes\n"
+    app.call("POST", "biomass/import/apply", data={"files": (io.BytesIO(table), "cuts.csv"), "roles": "{}"})
+    south = {"paddock": "South", "total_g": "64", "frame_cm": "80x40", "grazed": "yes"}
+    assert app.fields() == {"North/a.jpg": {"paddock": "North"}, "South/a.jpg": south}
+    assert float(app.bench.project.paddock_areas()["South"]) == pytest.approx(4.047, abs=0.001)
+    app.measure("biomass")
+    wanted = [model.predict(rows["photo"][0]), model.predict(rows["photo"][1], frame="80x40")]
+    got = app.call("GET", "biomass/tables/photos")["rows"]
+    assert [row["total_g"] for row in got] == [table["total_g"][0] for table in wanted]
+
+
 def test_a_removed_photo_takes_only_its_own_file(app, rows):
     first, _ = app.add(rows["photo"][0], "../../a.jpg"), app.add(rows["photo"][1], "A.jpg")
     assert list(app.fields()) == ["a.jpg", "A (2).jpg"]

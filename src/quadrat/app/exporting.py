@@ -65,7 +65,7 @@ def _photo_row(photo: StoredPhoto, standings: list[Standing]) -> Row:
     row |= {name.removeprefix(CARRIED): value for name, value in photo.fields.items()}
     for standing in standings:
         if item := standing.items.get(photo.id):
-            row |= item.values | item.order.columns | standing.workflow.exported_columns(standing.contents)
+            row |= standing.workflow.exported_columns(standing.contents) | item.values | item.order.columns
     return row | standings[0].area_of(row)
 
 

@@ -21,6 +21,7 @@ from quadrat.io import sheets as table_files
 from quadrat.io.files import key_of
 from quadrat.run.rows import OK
 
+_SHORT_KEY = 10
 View = dict[str, Any]
 
 
@@ -90,14 +91,13 @@ def attachments(kind: str, files: list[Attachment], photo: int | None = None) ->
 
 def card(item: Item, standing: Standing) -> View:
     photo, result = item.photo, item.result
+    pictures_key = key_of(photo.digest, item.order.options) if photo.is_mosaic else photo.digest
     view: View = {
         "id": photo.id,
         "name": photo.name,
         "size": photo.size,
         "isMosaic": photo.is_mosaic,
-        "version": (key_of(photo.digest, item.order.options) if photo.is_mosaic else photo.digest)[
-            :8
-        ],  # of its pictures
+        "version": pictures_key[:_SHORT_KEY],
         "fields": {name: value for name, value in photo.fields.items() if not name.startswith(CARRIED)},
         "problems": item.problems,
         "state": "current" if item.is_current else "stale" if result else "new",
@@ -107,6 +107,7 @@ def card(item: Item, standing: Standing) -> View:
         headline, row = standing.workflow.headline(result), result.rows[0]
         view["headline"] = headline and vars(headline)
         view["doubt"] = "" if row["status"] == OK else row["status"]
+        view["inputs"] = result.inputs[:_SHORT_KEY]
         view["framing"] = row.get("framing")
     return view
 
@@ -126,7 +127,7 @@ def photo_details(item: Item, standing: Standing) -> View:
     row: Row = result.rows[0] if result else {}
     return {
         "id": photo.id,
-        "inputs": result.inputs if result else "",
+        "inputs": result.inputs[:_SHORT_KEY] if result else "",
         "shares": [vars(share) for share in standing.workflow.shares(result)] if result else [],
         "model": row.get("model"),
         "notes": row.get("note"),

@@ -46,6 +46,7 @@ def _frame(text: str) -> str:
 
 _CAMERA_HEIGHT = Field("camera_height_cm", "Camera height", "number", number(15, 1000), "cm", is_input=True)
 _FRAME = Field("frame", "Frame size", read=_frame, unit="cm", hint="50x50", is_input=True)
+_OTHER_FRAME = replace(_FRAME, name="frame_cm", label="Frame size, if another", hint="")
 _TARGETS = (
     Field("before_grazing", "Target before grazing", "number", number(100, 20_000), "kg/ha", panel="season"),
     Field("residual", "Residual after grazing", "number", number(0, 20_000), "kg/ha", panel="season"),
@@ -69,6 +70,7 @@ class Pasture(Workflow[BiomassModel]):
         _cut("total_g", "Dry weight of the cut", is_common=True),
         FRAMING,
         _CAMERA_HEIGHT,
+        _OTHER_FRAME,
         FARM,
         Field("grazed", "Grazed or cut since the last walk", "flag"),
         CORNERS,
@@ -102,7 +104,8 @@ class Pasture(Workflow[BiomassModel]):
         settings = self.setting_values(contents)
         if _CAMERA_HEIGHT.name in settings and FRAMING.name not in inputs:
             inputs = {_CAMERA_HEIGHT.name: settings[_CAMERA_HEIGHT.name]} | inputs
-        return Order(photo, inputs, {"frame": settings.get(_FRAME.name)})
+        frame = inputs.pop(_OTHER_FRAME.name, None) or settings.get(_FRAME.name)
+        return Order(photo, inputs, {"frame": frame})
 
     def summarise(
         self, results: Sequence[pd.DataFrame | Path], name: str, contents: Contents
@@ -174,12 +177,15 @@ class Pasture(Workflow[BiomassModel]):
         self, base: BiomassModel | None, lesson: Lesson, contents: Contents, hardware: dict[str, Any]
     ) -> Taught:
         assert base
-        frame = lesson.orders[0].options["frame"] or (base.usual_frame and frame_label(base.usual_frame))
-        cuts = table_of(lesson.orders)
+        usual = _frame(frame_label(base.usual_frame)) if base.usual_frame else None
+        frame, *others = {order.options["frame"] or usual for order in lesson.orders}
+        if others:
+            raise PageError("These cuts are of frames of different sizes. A calibration takes one size.")
+        cuts = table_of(lesson.orders).drop(columns=_OTHER_FRAME.name, errors="ignore")
         # The library takes a column whose role it is told as checked.
         weighed = [name for name in cuts if name.endswith("_g") and lesson.is_confirmed]
         vouched = {name.removesuffix("_g") + "_dry_g": name for name in weighed}
-        model = quadrat.adapt(cuts, base, frame=frame or None, columns=vouched)
+        model = quadrat.adapt(cuts, base, frame=frame, columns=vouched)
         assert isinstance(model, BiomassModel) and model.record.validation and model.calibration_errors
         assert model.calibration_cuts is not None
         (before, after), unit = model.calibration_errors, UNIT_LABELS[model.record.validation.unit]
@@ -196,11 +202,12 @@ class Pasture(Workflow[BiomassModel]):
 
     def exported_columns(self, contents: Contents) -> dict[str, str]:
         frame = self.setting_values(contents).get(_FRAME.name)
-        return {"frame_cm": frame} if frame else {}
+        return {_OTHER_FRAME.name: frame} if frame else {}
 
     def label_tables(self, lesson: Lesson, contents: Contents) -> dict[str, pd.DataFrame]:
-        cuts = table_of(lesson.orders).assign(**self.exported_columns(contents))
-        return {"cuts.csv": cuts} if lesson.orders else {}
+        usual = self.exported_columns(contents)
+        cuts = [replace(order, columns=usual | order.columns) for order in lesson.orders]
+        return {"cuts.csv": table_of(cuts)} if cuts else {}
 
 
 def _outlines(contents: Contents) -> Path | None:

@@ -6,10 +6,10 @@ from quadrat.app.fields import Field
 from quadrat.app.wording import PageError
 from quadrat.app.workflows.importer import Importer, as_texts
 from quadrat.biomass.data.columns import MASS
+from quadrat.biomass.data.frame_size import table_frame
 from quadrat.biomass.data.labels import read_labels
-from quadrat.biomass.data.masses import CUT_ROLES, read_masses
+from quadrat.biomass.data.masses import CUT_ROLES, MassTable, read_masses
 from quadrat.biomass.data.readings import HEIGHT_ROLE
-from quadrat.biomass.data.units import frame_label
 from quadrat.biomass.season.places import read_areas, read_grazing
 from quadrat.io.columns import Column
 from quadrat.io.shared_roles import AREA, CAMERA_HEIGHT, GRAZED, PHOTO
@@ -62,17 +62,18 @@ class PastureImporter(Importer):
         }
         cells[GRAZED.name] = ["yes" if when is True else str(when or "") for when in read_grazing(table)]
         cells["area_ha"] = as_texts(read_areas(table, needed=True))
-        has_cuts = any(column.values for column in table.all(MASS)) or "target" in choices.values()
-        return cells | (_cuts(table, settings) if has_cuts else {})
+        usual = given_frame(settings.get("frame"))
+        if any(column.values for column in table.all(MASS)) or "target" in choices.values():
+            masses = read_masses(table.name, usual=usual)
+            frame, cells = masses.frame, cells | _cuts(table, masses)
+        else:
+            frame = table_frame(table, None, usual)
+        if frame and frame != usual:
+            cells["frame_cm"] = ["{:g}x{:g}".format(*frame)] * len(table.rows)
+        return cells
 
 
-def _cuts(table: Table, settings: Mapping[str, str]) -> dict[str, list[str]]:
-    frame = given_frame(settings.get("frame"))
-    masses = read_masses(table.name, usual=frame)
-    if masses.frame != frame and masses.frame:
-        raise PageError(
-            f"These cuts are of a {frame_label(masses.frame)} frame. Set “Frame size” to that first."
-        )
+def _cuts(table: Table, masses: MassTable) -> dict[str, list[str]]:
     if "g" not in masses.units.factors:
         raise PageError("These cuts are in kg/ha. Set “Frame size” first.")
     targets, grams = read_labels(masses)

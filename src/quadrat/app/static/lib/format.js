@@ -2,9 +2,10 @@
 
 export const isKnown = (value) => value !== null && value !== undefined;
 
-export function number(value, decimals = 0) {
+export function number(value, decimals = 0, keepsZeros = false) {
+  const digits = { maximumFractionDigits: decimals, minimumFractionDigits: keepsZeros ? decimals : 0 };
   return isKnown(value)
-    ? value.toLocaleString("en", { maximumFractionDigits: decimals }).replace("-", "−")
+    ? value.toLocaleString("en", { ...digits, signDisplay: "negative" }).replace("-", "−")
     : "–";
 }
 
@@ -34,5 +35,8 @@ export const pointList = (points) => points.map((point) => point.join(",")).join
 /** A column's header in words: total_kg_ha_low becomes "Total kg/ha low". */
 export function heading(column) {
   const units = column.replace("kg_ha_day", "kg/ha/day").replace("kg_ha", "kg/ha").replace(/_m2$/, " m²");
-  return capital(units.replace("_percent", " %").replaceAll("_", " "));
+  const named = units
+    .replace(/^exg/, "ExG")
+    .replace(/^(vari|ndvi|ndre)(?![a-z])/, (index) => index.toUpperCase());
+  return capital(named.replace("_percent", " %").replaceAll("_", " "));
 }

@@ -67,16 +67,19 @@ export function reportLink() {
 function columnOf(name, rows) {
   if (name === "photo") return { title: "Photo", cell: (row) => fileName(row.photo) };
   const isNumber = rows.some((row) => typeof row[name] === "number");
-  const decimals = rows.some((row) => Math.abs(row[name]) >= 100)
-    ? 0
-    : rows.some((row) => Math.abs(row[name]) >= 10)
-      ? 1
-      : 2;
+  const decimals = decimalsFor(rows.map((row) => row[name]).filter(isKnown));
   const figure = (row) => {
     const ends = [row[`${name}_low`], row[`${name}_high`]];
     const range =
       ends.every(isKnown) && h("small", " ", ends.map((end) => number(end, decimals)).join(" to "));
-    return h("span", number(row[name], decimals), range);
+    return h("span", number(row[name], decimals, true), range);
   };
   return { title: heading(name), isNumber, cell: isNumber ? figure : (row) => String(row[name] ?? "") };
+}
+
+/** About three digits of the largest value. */
+function decimalsFor(values) {
+  const largest = Math.max(...values.map(Math.abs));
+  if (values.every(Number.isInteger) || largest > 100) return 0;
+  return largest >= 10 ? 1 : 2;
 }

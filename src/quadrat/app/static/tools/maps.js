@@ -10,6 +10,7 @@ let overlay = {};
 export function resultMap(photo, details, subject = "") {
   if (!photo.headline) return null;
   if (photo.state !== "current") return { message: "Measure again to see the map." };
+  if (details.inputs !== photo.inputs) return {}; // the new result's details are on their way
   const path = `${app.state.task}/photos/${photo.id}`;
   if (details.mapClasses) {
     return {
