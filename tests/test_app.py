@@ -226,6 +226,7 @@ def test_calibrating_with_ruler_heights(page, app, rows):
     rows = rows[:8]
     for path, day, total in zip(rows["photo"], rows["date"], rows["total_g"], strict=True):
         app.add(path, date=day, total_g=round(1.5 * total, 1), ruler_height_cm=round(total / 5, 1))
+    assert app.measure("biomass")["notes"][0].startswith("“Ruler height” is not used")
     page.goto("/#/biomass/models")
     page.get_by_label("Name of the new model").fill("my farm")
     press(page, "Calibrate")
@@ -235,7 +236,7 @@ def test_calibrating_with_ruler_heights(page, app, rows):
         float(text.split()[0].replace(",", "")) for text in card.locator(".figure b").all_inner_texts()
     )
     assert after < before / 2 and card.locator("circle.before").count() == 8
-    assert not any("not used" in note for job in app.bench.jobs.all() for note in job.notes)
+    assert not any("not used" in note for note in app.bench.jobs.all()[-1].notes)
 
     page.reload()
     expect(page.get_by_label("Model", exact=True)).to_have_value("my farm")
@@ -249,7 +250,7 @@ def test_calibrating_with_ruler_heights(page, app, rows):
     card.get_by_role("button", name="Delete").click()
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.get_by_label("Model", exact=True)).to_have_value("biomass")
-    assert [job.state for job in app.bench.jobs.all()] == ["done"] * 3
+    assert [job.state for job in app.bench.jobs.all()] == ["done"] * 4
     assert not (app.folder / "models/my farm").exists()
     assert all(
         "ruler_height_cm" in fields and "plate_height_cm" not in fields for fields in app.fields().values()

@@ -71,7 +71,9 @@ def speaking_of(items: Sequence[Item], standing: Standing, job: Job) -> Iterator
         with standing.about([item.photo for item in items]):
             yield
     finally:
-        job.notes[:] = dict.fromkeys(for_page(note, standing.file_names) for note in job.notes)
+        job.notes[:] = dict.fromkeys(
+            for_page(note, standing.file_names, standing.labels) for note in job.notes
+        )
 
 
 def _batches(items: Sequence[Item], is_pooled: bool) -> Iterator[list[Item]]:

@@ -160,7 +160,7 @@ def job_view(job: Job) -> View:
         "state": job.state,
         "step": job.step,
         "fraction": job.fraction,
-        "notes": [for_page(note) for note in job.notes] if job.has_ended else [],
+        "notes": [for_page(note) for note in job.notes] if job.state in ("done", "failed") else [],
         "result": job.result,
         **(explained(job.error) if job.error else {}),
     }

@@ -9,6 +9,7 @@ from quadrat.app.project.photos import StoredPhoto
 from quadrat.errors import QuadratError
 
 _OPTIONS = {
+    "Cuts with that column can teach it": "Calibrate on cuts that have it, and it will be",
     "Add a column area_ha, or give --polygons": "Type it under “Paddocks”, or add outlines under “Project”",
     "--frame": "“Frame size”",
     "--cropped": "“Framing”",
@@ -41,8 +42,12 @@ class PageError(QuadratError):
         self.place = place
 
 
-def for_page(message: str, names: Mapping[Path, str] | None = None) -> str:
-    """`names` are what the user calls the files that it may mention."""
+def for_page(
+    message: str, names: Mapping[Path, str] | None = None, labels: Mapping[str, str] | None = None
+) -> str:
+    """`names` and `labels` are what the user calls the files and the columns that it may mention."""
+    for column, label in (labels or {}).items():
+        message = message.replace(f"'{column}'", f"“{label}”")
     for path, name in (names or {}).items():
         if path.parent.name in message:
             message = message.replace(str(path), name).replace(path.as_posix(), name)
@@ -79,7 +84,7 @@ def about_photos(
         if first and first[2] in labels and photos:
             place, message = f"{photo_in(first).id}/{first[2]}", _CELL.sub(cell, message)
         message = _CELL.sub("", message).replace("the table", "the project")  # a row of labels, or of results
-        raise PageError(for_page(message, names), place) from None
+        raise PageError(for_page(message, names, labels), place) from None
 
 
 @contextmanager
