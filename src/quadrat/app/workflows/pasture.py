@@ -183,7 +183,7 @@ class Pasture(Workflow[BiomassModel]):
             raise PageError("These cuts are of frames of different sizes. A calibration takes one size.")
         cuts = table_of(lesson.orders).drop(columns=_OTHER_FRAME.name, errors="ignore")
         # The library takes a column whose role it is told as checked.
-        weighed = [name for name in cuts if name.endswith("_g") and lesson.is_confirmed]
+        weighed = [name for name in cuts.columns if name.endswith("_g") and lesson.is_confirmed]
         vouched = {name.removesuffix("_g") + "_dry_g": name for name in weighed}
         model = quadrat.adapt(cuts, base, frame=frame, columns=vouched)
         assert isinstance(model, BiomassModel) and model.record.validation and model.calibration_errors

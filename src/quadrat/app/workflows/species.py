@@ -61,7 +61,7 @@ class Species(Workflow[SpeciesModel]):
         for photo_id, names in contents.species_lists.items():
             photo = contents.photos[photo_id]
             place = read_fields((SITE, PLOT, DATE), photo.fields)[0]
-            rows += [{"photo": photo.name, **place, "species": species} for species in names or [None]]
+            rows += [{"photo": photo.name, **place, "species": species} for species in names or [""]]
         return pd.DataFrame(rows)
 
     def headline(self, result: Result) -> Headline | None:
