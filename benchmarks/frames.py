@@ -87,7 +87,7 @@ def masses(folder):
     model = quadrat.load("pasture")
     found = model.predict(folder)
     true = model.predict(SWARDS)["total_g"].to_numpy()[np.arange(len(made)) % len(SWARDS)]
-    is_found = (found["framing"] == "found").to_numpy()
+    is_found = ((found["framing"] == "found") & found["total_g"].notna()).to_numpy()
     given = pd.DataFrame([corners.ravel() for _, corners, *_ in made], columns=CORNERS)
     exact = model.predict(given.assign(photo=[str(path) for path, *_ in made]))
     rows = []

@@ -31,6 +31,11 @@ def marks_of(*bars):
     return cv2.resize(fine, CELLS, interpolation=cv2.INTER_AREA)
 
 
+def sure_corners(marks):
+    fit = fit_frame(marks)
+    return fit.corners if fit and fit.is_clear else None
+
+
 def sides_of(corners):
     return list(zip(corners, np.roll(corners, -1, axis=0), strict=True))
 
@@ -48,7 +53,7 @@ def test_four_bars_give_their_inside_corners(turn, tilt, fill, shape):
     view = View.of_camera(CELLS, (shape, 1), fill=fill, turn=turn, tilt=(tilt, 0))
     scene = Scene(np.zeros((*CELLS[::-1], 3), np.uint8), np.random.default_rng(0))
     scene.lay_frame(view, [PIPE] * 4)
-    assert gap(fit_frame(scene.bars / np.float32(255)), view.corners, CELLS) < 0.005
+    assert gap(sure_corners(scene.bars / np.float32(255)), view.corners, CELLS) < 0.005
 
 
 @pytest.mark.parametrize(
@@ -61,7 +66,7 @@ def test_four_bars_give_their_inside_corners(turn, tilt, fill, shape):
     ids=["a tape beside it", "cross-bars", "a pole across it"],
 )
 def test_other_bars_do_not_move_the_frame(extra):
-    assert gap(fit_frame(marks_of(*sides_of(BOX), *extra)), BOX, CELLS) < 0.01
+    assert gap(sure_corners(marks_of(*sides_of(BOX), *extra)), BOX, CELLS) < 0.01
 
 
 @pytest.mark.parametrize(
@@ -79,7 +84,7 @@ def test_other_bars_do_not_move_the_frame(extra):
     ids=["nothing", "three sides", "rows", "three sides and a tape", "two frames"],
 )
 def test_the_fit_abstains(bars):
-    assert fit_frame(marks_of(*bars)) is None
+    assert sure_corners(marks_of(*bars)) is None
 
 
 def framings(source, **options):
@@ -111,6 +116,17 @@ def test_frames_are_found_in_phone_photos_and_checked_against_the_models(tmp_pat
     assert gap(second.outline.corners, upright_corners, upright.size) < 0.01
     assert square.kind == "found" and square.ground_cm is None and "square" in square.doubt
     assert bare.kind == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("material", "fill"),
+    [(Material(np.ones(3), width=0.08), 0.8), (WIRE, 0.45)],
+    ids=["burnt-out white", "small and thin"],
+)
+def test_stark_and_small_frames_are_found(tmp_path, material, fill):
+    photo, corners = photograph((1000, 750), (70, 30), material, fill=fill, turn=20)
+    photo.save(tmp_path / "a.jpg")
+    assert gap(framings(tmp_path)[0].outline.corners, corners, photo.size) < 0.01
 
 
 def test_a_photo_is_searched_once(tmp_path, monkeypatch):

@@ -11,7 +11,9 @@ from quadrat.vision.frames.finder import SIDE
 from quadrat.vision.frames.synthetic.materials import MATERIALS, Material, colour, noise
 from quadrat.vision.frames.synthetic.scene import Scene, View, draw_blades
 
-BOLD_SHARE = 0.2
+BOLD_SHARE = 0.3
+# White, black and coloured: ranges of saturation and value, and their shares.
+BOLD_SHADES = {((0, 0.08), (0.88, 1.2)): 0.4, ((0, 0.3), (-0.04, 0.2)): 0.35, ((0, 1), (0.3, 1)): 0.25}
 # Each set's photos, its share of the pictures, and the long side that its photos are kept at.
 GROUNDS = {
     "csiro/train/*.jpg": (0.40, 640),
@@ -183,17 +185,16 @@ def relight(rng, picture):
 
 
 def draw_bold_frame(rng, scene, view):
-    """Thick, clean and often burnt out by the sun. Without these, flat white is learned as a label."""
-    kind = rng.random()
-    if kind < 0.55:
-        shade = colour(rng, (0, 1), (0, 0.08), (0.88, 1.2))
-    else:
-        shade = colour(rng, (0, 1), (0, 1), (0, 0.2) if kind < 0.68 else (0.4, 1))
+    """Thick and clean. Without these, flat white is learned as a label, and flat black as a shadow."""
+    saturation, value = list(BOLD_SHADES)[rng.choice(len(BOLD_SHADES), p=list(BOLD_SHADES.values()))]
+    shade = colour(rng, (0, 1), saturation, value)
     width = np.exp(rng.uniform(np.log(0.012), np.log(0.14)))
     material = Material(shade, width, roundness=rng.choice([0, 0.6]) * rng.random())
     scene.lay_frame(view, [material] * 4)
     if rng.random() < 0.3:
         scene.lay_strings(view, replace(material, width=rng.uniform(0.002, 0.005)), rng.choice([2, 4, 5, 10]))
+    if rng.random() < 0.4:
+        scene.overgrow(rng.uniform(0.03, 0.3))
     picture = scene.picture(rng.choice([0, 0.6]) * rng.random(), rng.normal(0, 3, 2))
     if rng.random() < 0.35:
         draw_plants(rng, picture, scene.ground, scene.bars)

@@ -1,7 +1,7 @@
 """What the lens tells: how much ground a photo shows, and a slanted frame's true proportions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,6 +66,8 @@ def proportions(outline: Outline, photo: Photo) -> Proportions:
     misfits = (skews / _SKEW_SPREAD) ** 2
     if not known:
         misfits += (np.log(_LENSES_MM / _USUAL_LENS_MM) / _LENS_SPREAD) ** 2
-    best, plausible = misfits.argmin(), shapes[misfits <= misfits.min() + 4]
+    best = misfits.argmin()
+    # The plain shape stays plausible, since an edited photo may have another centre or lens than it seems.
+    plausible = np.append(shapes[misfits <= misfits.min() + 4], shape_of(replace(outline, shape=None).size))
     slack = _SLACK * (1 + skews[best])  # corners that make no rectangle say less
     return Proportions(float(shapes[best]), plausible.min() / slack, plausible.max() * slack)

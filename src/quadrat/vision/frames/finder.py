@@ -19,7 +19,7 @@ from quadrat.io.recipes import Precision
 from quadrat.vision.cache import recall, remember
 from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.base import Engine
-from quadrat.vision.frames.fit import fit_frame
+from quadrat.vision.frames.fit import Fit, fit_frame
 from quadrat.vision.graph import Graph, Readout
 
 if TYPE_CHECKING:
@@ -28,7 +28,12 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).parent / "weights.safetensors"
 SIDE = 448  # every photo is squeezed into a square of this many pixels
 _SMALLEST_PHOTO = 200  # pixels across, under which a frame's bars cannot be told from stems
-_FIT_VERSION = 1  # part of the cache key: raise it when the fit changes
+_FIT_VERSION = 2  # part of the cache key: raise it when the fit changes
+_WORTH_A_LOOK, _FAIR, _BOLD = 0.55, 0.7, 0.8  # how surely a frame's sides are marked
+_SMALL_FRAME = 0.15  # of the photo's area
+_AGREEING = 0.015  # of its diagonal
+_MARGIN = 0.18  # of the frame's side, around it in the second look
+_NO_FRAME = np.empty((0, 2))
 _starting = threading.Lock()
 
 
@@ -64,32 +69,63 @@ class FrameFinder:
         key = key_of(_GRAPH.key, _FIT_VERSION, runtime.engine, runtime.device, self._precision, photo.digest)
         answer = recall(key) if runtime.cache else None
         if answer is None:
-            answer = {"corners": self._corners(pixels(), photo.size)}
+            image = pixels()
+            # In whole pixels of the photo, so that a table holds them exactly.
+            answer = {"corners": np.round(self._corners(image) * photo.size / image.size)}
             if runtime.cache:
                 remember(key, answer)
-        with suppress(ValueError):  # too small to measure
-            if len(answer["corners"]):
-                outline = Outline.of(answer["corners"].tolist())
-                return outline if outline.lies_inside(photo.size) else None
-        return None
+        outline = _outline(answer["corners"])
+        return outline if outline and outline.lies_inside(photo.size) else None
 
     @property
     def _precision(self) -> Precision:
         return self._runtime.precisions("bf16")[0]
 
-    def _corners(self, image: Image.Image, size: tuple[int, int]) -> np.ndarray:
-        """In whole pixels of a photo of this size, so that a table holds them exactly. Empty for no frame."""
+    def _corners(self, image: Image.Image) -> np.ndarray:
+        """Empty for no frame. One that is faint or small gets a second look, straightened and from closer."""
+        first = self._look(image)
+        if not first or first.marked.mean() < _WORTH_A_LOOK or not (guess := _outline(first.corners)):
+            return _NO_FRAME
+        is_large = guess.area >= _SMALL_FRAME * image.width * image.height
+        if first.is_clear and first.marked.min() >= _BOLD and is_large:
+            return first.corners
+        second = self._look_closer(image, guess)
+        if second and _is_confirmed(first, second, image.size):
+            return second.corners
+        return first.corners if first.is_clear and first.marked.min() >= _FAIR else _NO_FRAME
+
+    def _look_closer(self, image: Image.Image, guess: Outline) -> Fit | None:
+        with_margin = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (1 + 2 * _MARGIN) - _MARGIN
+        around = _outline(guess.to_photo(with_margin * guess.size))
+        if around and (fit := self._look(around.straightened(image))):
+            return replace(fit, corners=around.to_photo(fit.corners))
+        return None
+
+    def _look(self, image: Image.Image) -> Fit | None:
+        """With its corners in pixels of the image."""
         with _starting:
             engine = _engine(self._runtime, self._precision)
-        marks = engine.submit(squeezed(image)[None]).result()[0][0]
-        # The fit judges angles, so it gets the marks in the photo's own shape.
-        cells = np.round(np.multiply(size, len(marks) / np.sqrt(size[0] * size[1]))).astype(int)
-        corners = fit_frame(cv2.resize(marks, cells.tolist()))
-        return np.empty((0, 2)) if corners is None else np.round(corners * size / cells)
+        squeezed = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BOX))
+        marks = engine.submit(squeezed[None]).result()[0][0]
+        # The fit judges angles, so it gets the marks in the image's own shape.
+        cells = np.round(np.multiply(image.size, len(marks) / np.sqrt(image.width * image.height)))
+        fit = fit_frame(cv2.resize(marks, cells.astype(int).tolist()))
+        return replace(fit, corners=fit.corners * image.size / cells) if fit else None
 
 
-def squeezed(image: Image.Image) -> np.ndarray:
-    return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BOX))
+def _is_confirmed(first: Fit, second: Fit, size: tuple[int, int]) -> bool:
+    """Both looks agree, and one is clear; or the closer one leaves no doubt."""
+    distances = np.linalg.norm(first.corners[:, None] - second.corners, axis=2)
+    agree = distances.min(axis=1).max() <= _AGREEING * np.hypot(*size)
+    if agree and first.is_clear:
+        return True
+    return second.is_clear and bool(agree or second.marked.mean() >= _BOLD)
+
+
+def _outline(corners: np.ndarray) -> Outline | None:
+    with suppress(ValueError):  # too small to measure, or not convex
+        return Outline.of(corners.tolist()) if len(corners) else None
+    return None
 
 
 @cache

@@ -11,7 +11,7 @@ from quadrat.vision.frames.edges import EdgeCells
 _OPPOSITE = np.cos(np.radians(32))  # how far perspective may turn opposite sides apart
 _CROSSING = np.sin(np.radians(55))
 _OVERHANG = 0.04  # of the picture's side, by which a corner may lie outside it
-_SMALLEST_AREA = 0.05  # of the picture's
+_SMALLEST_AREA = 0.04  # of the picture's
 _NARROWEST = 0.22  # the shortest side over the longest
 
 _SURE = 0.7  # the mark from which a bar counts in full
@@ -24,20 +24,27 @@ _LEAD = 0.02  # of its score over that of any shape that lies elsewhere
 _ELSEWHERE = 0.03  # of the picture's diagonal
 
 
-def fit_frame(marks: np.ndarray) -> np.ndarray | None:
-    """The inside corners, from the probability of a bar in each cell."""
+@dataclass(frozen=True)
+class Fit:
+    corners: np.ndarray  # the inside ones
+    marked: np.ndarray  # how surely each side is, from 0 to 1
+    is_clear: bool  # whether it is marked, closed, and without a rival
+
+
+def fit_frame(marks: np.ndarray) -> Fit | None:
+    """The likeliest frame, from the probability of a bar in each cell. None if nothing has the shape."""
     cells = EdgeCells.of(marks)
     lines = cells.lines()
     if len(lines) < 4:
         return None
     shapes = Shapes.among(lines, marks)
-    best = shapes.clear_best()
-    if best is None:
+    if not len(shapes.corners):
         return None
+    best = int(shapes.scores.argmax())
     corners = shapes.corners[best]
     ends = np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
     sides = [cells.refined(line, its_ends) for line, its_ends in zip(shapes.sides[best], ends, strict=True)]
-    return _corners(np.array(sides))
+    return Fit(_corners(np.array(sides)), shapes.along[best], shapes.is_clear(best))
 
 
 @dataclass(frozen=True)
@@ -83,13 +90,11 @@ class Shapes:
         is_elsewhere = distances.min(axis=2).max(axis=1) > _ELSEWHERE * np.hypot(*self.size)
         return float(self.scores[shape] - self.scores[is_elsewhere].max(initial=0))
 
-    def clear_best(self) -> int | None:
-        if not len(self.corners):
-            return None
-        best = int(self.scores.argmax())
-        is_marked = self.along[best].min() >= _WEAKEST_SIDE and self.along[best].mean() >= _WEAKEST_FRAME
-        is_closed = np.all(self.joints[best] >= _WEAKEST_JOINT + 0.3 * self.beyond[best])
-        return best if is_marked and is_closed and self.lead(best) >= _LEAD else None
+    def is_clear(self, shape: int) -> bool:
+        along = self.along[shape]
+        is_marked = along.min() >= _WEAKEST_SIDE and along.mean() >= _WEAKEST_FRAME
+        is_closed = np.all(self.joints[shape] >= _WEAKEST_JOINT + 0.3 * self.beyond[shape])
+        return bool(is_marked and is_closed and self.lead(shape) >= _LEAD)
 
 
 class _BarsAlong:
