@@ -58,6 +58,8 @@ def visits(columns, taken=(None,) * 4, by="group"):
         ({"photo": filed("p1", "p1", "p2", "p2"), "plot": [1, 1, 2, 2]}, list("1122")),
         ({"photo": filed("f/A/100APPLE", "f/A/101APPLE", "f/B 2025-05-01", "f/May/B")}, list("AABB")),
         ({"paddock": list("AAAA"), "observer": list("JJKK"), "lux": [1, 2, 1, 2]}, list("AAAA")),
+        ({"paddock": "A", "treatment": list("XXYY"), "sky": ["sun", "dull"] * 2}, list("AAAA")),
+        ({"paddock": "A", "readings_used": ["height", "height, ndvi"] * 2}, list("AAAA")),
     ],
 )
 def test_places(columns, groups):
@@ -85,6 +87,8 @@ def test_places(columns, groups):
         ({"Lot": ["A", None, "B", None]}, {"paddock": "Lot"}, list("AABB")),
         ({"Koppel": [7, 7, 8, 8]}, {"paddock": "Koppel"}, list("7788")),
         ({"Block": list("XXYY"), "paddock": 1}, {"farm": "Block"}, ["X/1", "X/1", "Y/1", "Y/1"]),
+        ({"plot": 1, "treatment": list("XXYY")}, {"farm": "treatment"}, ["X/1", "X/1", "Y/1", "Y/1"]),
+        ({"paddock": "A", "location": ["gate", "top"] * 2}, {"subplot": "location"}, list("AAAA")),
         ({"paddock": list("AABB"), "site": [1, 2, 1, 2]}, {"subplot": "site"}, list("AABB")),
         ({"photo": filed(*"XXYY"), "paddock": 1}, {"farm": "folder"}, ["X/1", "X/1", "Y/1", "Y/1"]),
         (
@@ -104,6 +108,19 @@ def test_what_might_divide_a_place_stops_the_run(columns, choice, groups):
         visits(columns)
     with table_options(choice):
         assert [visit.group for visit in visits(columns)] == groups
+
+
+def test_labelled_spots_do_not_divide_their_paddocks():
+    table = {
+        "photo": [f"{n}.jpg" for n in range(6)],
+        "paddock": list("AAABBB"),
+        "peg": ["P1", "P2", "P3"] * 2,
+    }
+    assert [visit.group for visit in group_photos(list_photos(pd.DataFrame(table)))] == list("AAABBB")
+
+
+def test_days_without_a_month_are_visits():
+    assert [visit.when for visit in visits({"paddock": "A", "day": [0, 0, 7, 7]})] == list("0077")
 
 
 def test_plots_of_two_farms_or_years_stay_apart():

@@ -51,6 +51,17 @@ def test_more_photos_never_average_away_the_error_that_a_visit_shares():
     assert few["total_kg_ha_high"] > many["total_kg_ha_high"] + 50
 
 
+@pytest.mark.parametrize("option", [{"target": "2800,1500"}, {"demand": 900}])
+def test_a_budget_is_refused_where_it_has_no_effect(walks, option):
+    with pytest.raises(QuadratError, match="no effect without --format farm"):
+        quadrat.summarise(walks, **option)
+
+
+def test_days_since_grazing_are_neither_an_answer_nor_a_date():
+    rested = visit("a", "2025-03-01", [1900, 2100], days_since_grazed=12, grazed_by="ewes")
+    assert quadrat.summarise(rested)["total_kg_ha"].tolist() == [2000]
+
+
 def test_the_farm_by_hand(walks):
     farm = quadrat.summarise([*walks, walks[0]], "farm", target="2800,1600", demand=1000)
     assert farm["date"].tolist() == ["2025-09-01", "2025-09-08", "2025-09-15"]

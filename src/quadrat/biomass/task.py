@@ -12,6 +12,7 @@ from quadrat.biomass.data.readings import HEIGHT_ROLE, NDVI_ROLE
 from quadrat.biomass.model import BiomassModel
 from quadrat.biomass.outputs.card import score_sheet
 from quadrat.biomass.season.summary import summarise
+from quadrat.errors import QuadratError
 from quadrat.io.card import ScoreSheet
 from quadrat.io.joining import join_tables
 from quadrat.io.table import Table, TableSource
@@ -93,6 +94,9 @@ class BiomassTask(Task[BiomassModel]):
         return Match.POSSIBLE if has_masses else Match.NONE
 
     def summarise(self, results: Sequence[Table], options: SummaryOptions) -> pd.DataFrame:
+        for name, value in [("target", options.target), ("demand", options.demand)]:
+            if value is not None and options.format != "farm":
+                raise QuadratError(f"--{name} has no effect without --format farm.")
         return summarise(join_tables(results), options)
 
     def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page":

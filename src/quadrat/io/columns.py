@@ -19,6 +19,8 @@ _UNITS = {
     "g_kg": rf"g{_DRY}kg(?:_1)?",
     "g_m2": rf"(?:g|grams?){_DRY}(?:m2|sqm|sq_m)",
     "kg_m2": rf"kg{_DRY}(?:m2|sqm|sq_m)",
+    "nutrient_ha": r"kgs?_[npks](?:_per)?_ha",
+    "mj_kg": r"mj(?:_?me)?(?:_per)?_?kg(?:_?dm)?",
     "lb_ac": rf"lbs?{_DRY}(?:ac|acres?|a)",
     "percent": "percent|pct|percentage|perc",
     "g": "g|gm|gms|gr|grams?",

@@ -175,7 +175,8 @@ _YES_OR_NO = {"yes", "y", "true", "x", "no", "n", "false"}
 def _grazed(column: Column, _: Sequence[Column]) -> Fit:
     """Yes or no, the day on which it was, or a word for what happened."""
     said = {as_text(value).lower() for value in column.values}
-    is_named = column.has_word("grazed", "mown", "mowed")
+    is_count = bool(said - {"0", "1"}) and all(re.fullmatch(r"\d{1,3}( days?)?", text) for text in said)
+    is_named = column.has_word("grazed", "mown", "mowed") and not (is_count or column.has_word("by"))
     is_day = column.has_word("grazing") and column.holds_dates
     is_answer = bool(said) and said <= _YES_OR_NO and column.leaf.text in _HARVESTS
     is_event = bool(said & _HARVESTS) and said <= _HARVESTS | {"no", "ungrazed"}

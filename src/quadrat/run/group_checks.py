@@ -19,22 +19,19 @@ from quadrat.io.shorthand import filled_down
 from quadrat.io.table import Table
 from quadrat.run.sources import Entry
 
-# Columns about a photo, its taker or its result, which never name a place.
-_NOT_PLACES = {"status", "model", "framing", "map", "species", "class", "frame", "corners", "copy", "input"}
-_NOT_PLACES |= {"note", "notes", "comment", "comments", "remarks", "weather", "quality", "time"}
-_NOT_PLACES |= {
-    "observer",
-    "operator",
-    "photographer",
-    "recorder",
-    "camera",
-    "device",
-    "by",
-    "user",
-    "username",
-}
-_NOT_PLACES |= {"description", "submitter", "collector", "assessor", "enumerator", "deviceid", "version"}
-_NOT_PLACES |= {"height", "ndvi", "score", "count", "altitude", "accuracy", "points", "tiles", "priors"}
+# Columns about a photo, its taker, the day or the result, which never name a place.
+_NOT_PLACES = re.compile(
+    r"status|model|framing|map|species|class|frame|corners|copy|input|readings|points|tiles|priors"
+    r"|notes?|comments?|remarks?|description|quality|version|height|ndvi|score|count|altitude|accuracy"
+    r"|observers?|operator|photographer|recorder|sampler|technician|assessor|collector|enumerator|submitter"
+    r"|by|who|initials|user|username|camera|phone|device|deviceid"
+    r"|time|weather|sky|light|lighting|cloud|wind|rain|dew|temp|temperature"
+)
+# What varies within a paddock. Two plots of one number that differ in these may still be two plots.
+_WITHIN_PADDOCKS = re.compile(
+    r"treatment|trt|variety|cultivar|dominant|stage|conditions?|soil|aspect|slope|sample|point|position"
+)
+_FEWEST_SPOTS = 3  # in each place, for labels that differ from photo to photo to be taken for spots
 _NO_NAME = re.compile(r"(?i)[-+]?\d*[.,]\d+(e-?\d+)?|true|false|yes|no|\d\d?:\d\d.*|(\S+\s+){4}.*")
 
 
@@ -77,7 +74,8 @@ def _possible_places(table: Table, by: str) -> list[Column]:
     return [
         column
         for column in unexplained + blocks
-        if not (table.is_chosen(column) or column.unit or column.holds_dates or column.has_word(*_NOT_PLACES))
+        if not (table.is_chosen(column) or column.unit or column.holds_dates)
+        and not any(map(_NOT_PLACES.fullmatch, column.words))
         and not any(_NO_NAME.fullmatch(as_text(value)) for value in column.values)
     ]
 
@@ -85,8 +83,12 @@ def _possible_places(table: Table, by: str) -> list[Column]:
 def _divided_by_column(
     table: Table, column: Column, facts: pd.DataFrame, labels: "pd.Series[str]", by: str
 ) -> str | None:
-    keys, place = list(table.columns), table.get(PADDOCK) or table.get(PLOT)
-    is_outer = place is not None and keys.index(column.key) < keys.index(place.key)
+    is_outer = _is_before_place(table, column)
+    pools_plots = by == "plot_name" or (table.get(PLOT) and not table.get(PADDOCK))
+    if not (is_outer or pools_plots) and (
+        any(map(_WITHIN_PADDOCKS.fullmatch, column.words)) or _names_spots(facts, labels)
+    ):
+        return None
     # People write the farm before its paddocks. It parts them even if each farm has its own days.
     if is_outer and (divided := _divided(facts.assign(when=""), labels, by)):
         return divided
@@ -98,6 +100,20 @@ def _divided_by_column(
         are_words = not labels.str.contains(r"\d").any()  # and so no ids
         is_category = not labels.is_unique or (is_outer and are_words)
     return _divided(facts, labels, by, in_any_order=is_category)
+
+
+def _is_before_place(table: Table, column: Column) -> bool:
+    keys, place = list(table.columns), table.get(PADDOCK) or table.get(PLOT)
+    return place is not None and keys.index(column.key) < keys.index(place.key)
+
+
+def _names_spots(facts: pd.DataFrame, labels: "pd.Series[str]") -> bool:
+    """Whether each photo of a paddock has its letter or number, as in P1 to P5."""
+    visits = labels.groupby([facts["group"], facts["when"]])
+    are_codes = labels.str.fullmatch(r"[a-z]|\D*\d{1,3}").all()
+    return bool(
+        are_codes and visits.size().median() >= _FEWEST_SPOTS and visits.nunique().equals(visits.size())
+    )
 
 
 def _divided(
@@ -126,10 +142,12 @@ def _is_in_runs(labels: Sequence[str]) -> bool:
 def _check_sites(table: Table, facts: pd.DataFrame) -> None:
     """A 'site' is as often a spot within a paddock as a farm around it."""
     is_each_alone = not facts.duplicated(["group", "when"]).any()
-    if not (is_each_alone and facts["place"].any() and facts.duplicated(["place", "when"]).any()):
+    if not (facts["place"].any() and (facts.groupby(["place", "when"])["farm"].nunique() > 1).any()):
         return
     for column in table.all(FARM):
-        if column.has_word("site", "location", "station") and not table.is_chosen(column):
+        is_in_doubt = is_each_alone and column.has_word("site", "location", "station")
+        is_in_doubt |= column.has_word("location") and not _is_before_place(table, column)
+        if is_in_doubt and not table.is_chosen(column):
             why = "it could be the farm around each paddock, or the spot of each photo within one"
             table.doubt(column, why, ["farm", "subplot"])
 

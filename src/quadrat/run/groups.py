@@ -12,7 +12,7 @@ import pandas as pd
 from quadrat.io.cells import to_cell
 from quadrat.io.photo import Photo
 from quadrat.io.roles import Role, current_options
-from quadrat.io.shared_roles import BLOCK, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, VISIT, YEAR
+from quadrat.io.shared_roles import BLOCK, DAY, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, VISIT, YEAR
 from quadrat.io.table import Table, read_table
 from quadrat.run.days import date_the_undated, days_of
 from quadrat.run.folder_names import read_filings
@@ -42,7 +42,7 @@ def group_photos(
     )
     for role in (FARM, PADDOCK, BLOCK, PLOT, SUBPLOT):
         facts[role.name] = one_spelling(column_of(entries, partial(labels_of, roles=[role])))
-    periods = column_of(entries, partial(labels_of, roles=[YEAR, MONTH, VISIT]))
+    periods = column_of(entries, partial(labels_of, roles=[YEAR, MONTH, DAY, VISIT]))
     facts["period"] = one_spelling(
         _joined(period, one.period) for period, one in zip(periods, filings, strict=True)
     )

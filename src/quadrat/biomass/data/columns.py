@@ -57,7 +57,7 @@ class MassHeader:
         speaks_of_mass = (
             is_one_name or found & (words.DRY | words.FRESH | words.MASS) or _is_weighed_aid(column)
         )
-        if column.unit not in _UNITS and (column.unit or not speaks_of_mass):
+        if column.unit not in _UNITS and (column.unit or not speaks_of_mass or found & words.OTHER_MEASURES):
             return None
 
         unit, factor = _UNITS.get(column.unit, (None, 1))

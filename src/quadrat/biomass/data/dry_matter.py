@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat.biomass.data.columns import DM_PERCENT, Kind, MassHeader, dry_share_of
+from quadrat.biomass.data.missed_parts import check_no_part_is_missed
 from quadrat.biomass.data.targets import TOTAL
 from quadrat.biomass.data.words import OTHER_SHARES, WET_SHARES, is_plant
 from quadrat.errors import QuadratError
@@ -215,9 +216,8 @@ class DryMatter:
             return None
         for row in dry.values.index[dry.values.gt(fresh.values.reindex(dry.values.index))]:
             table.complain(row, dry.column.key, "a subsample cannot be heavier dry than fresh")
-        return self._by_photo(dry) / self._by_photo(fresh).replace(
-            0, np.nan
-        ), f"{dry.formula} / {fresh.formula}"
+        share = self._by_photo(dry) / self._by_photo(fresh).replace(0, np.nan)
+        return share, f"{dry.formula} / {fresh.formula}"
 
     def _check_parts(self, masses: Sequence[MassColumn]) -> None:
         totals = [mass for mass in masses if mass.name == TOTAL]
@@ -239,7 +239,7 @@ class DryMatter:
                 added = " + ".join(other.formula for other in within)
                 self._doubt(mass, f"it equals {added}, which would then count twice", [mass.offer(TOTAL)])
         if not totals:
-            self._check_nothing_between(parts)
+            check_no_part_is_missed(self._table, [mass.column for mass in parts])
 
     def _adds_up(self, parts: Sequence[MassColumn], whole: MassColumn, fewest: int = 1) -> bool:
         """In most of the cuts that have them all."""
@@ -258,12 +258,3 @@ class DryMatter:
                 if self._adds_up(parts, mass, fewest=3):
                     return parts
         return []
-
-    def _check_nothing_between(self, parts: Sequence[MassColumn]) -> None:
-        """Numbers in the midst of the parts are likely one more, whatever their header says."""
-        table, keys = self._table, list(self._table.headers)
-        places = [keys.index(mass.column.key) for mass in parts if mass.column.key in keys]
-        for key in keys[min(places) : max(places)] if places else []:
-            column = table.columns[key]
-            if column.holds_numbers and not column.unit and not table.roles[column.header]:
-                table.doubt(column, "it stands among the parts, but has no unit", [parts[0].offer(key)])

@@ -39,8 +39,12 @@ NOT_CUT = ESTIMATES | _words(
 DRY_SHARES = _words("dm dmc dry drymatter ts ms solids")
 WET_SHARES = _words("moisture water mc")
 SHARES = _words("content fraction ratio dmc")
-OTHER_SHARES = _words("cover bare ground soil slope protein digestibility humidity")
+OTHER_SHARES = _words("cover bare ground soil slope humidity")
+OTHER_SHARES |= _words("protein cp digestibility dmd omd domd ndf adf fibre fiber wsc ash n nitrogen")
+# With no unit, these are no masses, whatever else the header says: 'Oven temp', 'Yield score'.
+OTHER_MEASURES = _words("temp temperature time hours days score rank stage ph lai slope lux distance x y")
 
 
 def is_plant(word: str) -> bool:
-    return word in PLANTS or word.removesuffix("s") in PLANTS
+    singular = word.removesuffix("s")
+    return word in PLANTS or singular in PLANTS or word.endswith(("weed", "weeds", "grass"))
