@@ -52,6 +52,7 @@ def visits(columns, taken=(None,) * 4, by="group"):
         ({"farm": "X", "paddock": list("AABB"), "plot": [1, 2, 1, 2]}, list("AABB")),
         ({"photo": filed("North", "Spring", "2001", "1_2_3")}, ["North", "Spring", "2001", "1_2_3"]),
         ({"plot": ["N", "N-", "-N", "n"]}, ["N", "N-", "-N", "N"]),
+        ({"paddock": ["1", "1.0", "1.1", "1.10"]}, ["1", "1", "1.1", "1.10"]),
         ({"site": list("XXYY")}, list("XXYY")),
         ({"block": [1, 1, 2, 2], "plot": [1, 2, 1, 2]}, ["1/1", "1/2", "2/1", "2/2"]),
         ({"photo": filed(*"AABB"), "plot": [1, 2, 1, 2]}, list("AABB")),
@@ -89,6 +90,7 @@ def test_places(columns, groups):
         ({"Block": list("XXYY"), "paddock": 1}, {"farm": "Block"}, ["X/1", "X/1", "Y/1", "Y/1"]),
         ({"plot": 1, "treatment": list("XXYY")}, {"farm": "treatment"}, ["X/1", "X/1", "Y/1", "Y/1"]),
         ({"paddock": "A", "location": ["gate", "top"] * 2}, {"subplot": "location"}, list("AAAA")),
+        ({"paddock": list("AABB"), "survey_id": [5, 6, 7, 8]}, {"ignore": "survey_id"}, list("AABB")),
         ({"paddock": list("AABB"), "site": [1, 2, 1, 2]}, {"subplot": "site"}, list("AABB")),
         ({"photo": filed(*"XXYY"), "paddock": 1}, {"farm": "folder"}, ["X/1", "X/1", "Y/1", "Y/1"]),
         (
@@ -117,6 +119,12 @@ def test_labelled_spots_do_not_divide_their_paddocks():
         "peg": ["P1", "P2", "P3"] * 2,
     }
     assert [visit.group for visit in group_photos(list_photos(pd.DataFrame(table)))] == list("AAABBB")
+
+
+def test_a_blank_farm_does_not_split_a_paddock():
+    with pytest.raises(QuadratError, match=r"1\.jpg has no farm"):
+        visits({"farm": ["X", None, "X", "X"], "paddock": list("AABB")})
+    assert len(visits({"farm": [None, None, "X", "X"], "paddock": list("AABB")})) == 4
 
 
 def test_days_without_a_month_are_visits():

@@ -14,7 +14,7 @@ from quadrat.errors import QuadratError
 from quadrat.io.cells import as_text
 from quadrat.io.columns import Column
 from quadrat.io.roles import column_option
-from quadrat.io.shared_roles import BLOCK, FARM, PADDOCK, PLOT
+from quadrat.io.shared_roles import BLOCK, FARM, PADDOCK, PLOT, VISIT
 from quadrat.io.shorthand import filled_down
 from quadrat.io.table import Table
 from quadrat.run.sources import Entry
@@ -50,6 +50,8 @@ def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None
                 )
         if by == "group":
             _check_sites(table, listed)
+            _check_visit_ids(table, listed, rows)
+    _check_blank_farms(facts)
     _check_folders(facts, by)
 
 
@@ -150,6 +152,28 @@ def _check_sites(table: Table, facts: pd.DataFrame) -> None:
         if is_in_doubt and not table.is_chosen(column):
             why = "it could be the farm around each paddock, or the spot of each photo within one"
             table.doubt(column, why, ["farm", "subplot"])
+
+
+def _check_visit_ids(table: Table, facts: pd.DataFrame, rows: Sequence[int]) -> None:
+    """A form's 'survey_id' numbers its records, and would make a visit of every photo."""
+    is_one_history = facts["day"].isna().all() and facts["place"].nunique() == 1
+    if is_one_history or not facts.duplicated(["farm", "place", "day"]).any():
+        return
+    for column in table.all(VISIT):
+        if column.has_word("id") and table.text[column.key][rows].is_unique and not table.is_chosen(column):
+            table.doubt(column, "it would make a visit of each photo", ["visit"])
+
+
+def _check_blank_farms(facts: pd.DataFrame) -> None:
+    """A blank among named farms may be a slip, or the home farm."""
+    named = facts[(facts["farm"] != "") & (facts["place"] != "")]
+    blank = facts[(facts["farm"] == "") & facts["place"].isin(named["place"])]
+    if len(blank):
+        photo, place = blank.iloc[0][["photo", "place"]]
+        raise QuadratError(
+            f"{photo} has no farm or site, and other photos of '{place}' have one. "
+            "Fill it in, or pass that column over with --column ignore=HEADER."
+        )
 
 
 def _check_folders(facts: pd.DataFrame, by: str) -> None:

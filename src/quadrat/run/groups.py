@@ -91,6 +91,7 @@ def one_spelling(labels: Iterable[str | None]) -> list[str]:
 
     def folded(label: str) -> str:
         text = unicodedata.normalize("NFKC", label).casefold().strip(" .")
+        text = re.sub(r"^(\d+)\.0$", r"\1", text)  # as pandas writes a column of numbers with a gap
         text = re.sub(r"[\s_]+|(?<=\w)-(?=\w)", " ", text)
         text = re.sub(r"(?<=\D) | (?=\D)", "", text)  # 1 12 is not 11 2
         return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
