@@ -154,7 +154,7 @@ def _check_sites(table: Table, facts: pd.DataFrame) -> None:
             table.doubt(column, why, ["farm", "subplot"])
 
 
-def _check_visit_ids(table: Table, facts: pd.DataFrame, rows: Sequence[int]) -> None:
+def _check_visit_ids(table: Table, facts: pd.DataFrame, rows: list[int]) -> None:
     """A form's 'survey_id' numbers its records, and would make a visit of every photo."""
     is_one_history = facts["day"].isna().all() and facts["place"].nunique() == 1
     if is_one_history or not facts.duplicated(["farm", "place", "day"]).any():
