@@ -120,8 +120,8 @@ def test_frames_are_found_in_phone_photos_and_checked_against_the_models(tmp_pat
 
 @pytest.mark.parametrize(
     ("material", "fill"),
-    [(Material(np.ones(3), width=0.08), 0.8), (WIRE, 0.45)],
-    ids=["burnt-out white", "small and thin"],
+    [(Material(np.ones(3), width=0.08), 0.8), (Material(np.zeros(3), width=0.05), 0.8), (WIRE, 0.45)],
+    ids=["burnt-out white", "flat black", "small and thin"],
 )
 def test_stark_and_small_frames_are_found(tmp_path, material, fill):
     photo, corners = photograph((1000, 750), (70, 30), material, fill=fill, turn=20)

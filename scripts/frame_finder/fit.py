@@ -13,7 +13,7 @@ from quadrat.vision.frames.finder import WEIGHTS
 from quadrat.vision.frames.network import BarNetwork
 
 DATA = Path(os.environ.get("QUADRAT_DATA", "../shared/data")).resolve()
-PICTURES = 7500  # which take 5 GB of memory
+PICTURES = 12_000  # which take 8 GB of memory
 STEPS = 16_000
 
 
