@@ -18,6 +18,7 @@ from quadrat.run.sources import list_photos
 from quadrat.vision.engines import Runtime
 
 COMPOSITES, TIMED = 240, 24
+FIRST_SEED = 1000  # lower ones were used to choose the fit's rules
 CORNERS = [f"{axis}{number}" for number in range(1, 5) for axis in "xy"]
 ALL_SWARDS = sorted(CSIRO.glob("train/*.jpg"))
 SWARDS = ALL_SWARDS[len(ALL_SWARDS) * 3 // 4 :]  # those that the finder did not learn from
@@ -41,7 +42,7 @@ def write_composites(folder, count, squares=True, size=None):
         sides = (700, 300)
         if squares and seed % 5 == 0:
             sward, sides = sward.crop((500, 0, 1500, 1000)), (500, 500)
-        photo, corners, style = composite(seed, sward, other, sides, size)
+        photo, corners, style = composite(FIRST_SEED + seed, sward, other, sides, size)
         photo.save(path := folder / f"{seed:03}.jpg", quality=90)
         made.append((path, corners, style, source))
     return made

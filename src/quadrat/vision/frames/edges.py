@@ -7,7 +7,7 @@ import numpy as np
 
 _FAINTEST = 0.025  # slope of the marks, per cell
 _ANGLES = 360
-_SPREAD = np.arange(-10, 11)  # degrees around its own direction that a cell votes for
+_SPREAD = np.arange(-14, 15)  # degrees around its own direction that a cell votes for
 _LEAST_VOTES = 3.0
 _MOST_LINES = 28
 
@@ -26,7 +26,7 @@ class EdgeCells:
         slopes = cv2.magnitude(slope_x, slope_y)
         rows, columns = np.nonzero(slopes > _FAINTEST)
         # Smoothing steadies the direction along a ragged edge.
-        falls = np.stack([cv2.blur(slope, (3, 3))[rows, columns] for slope in (slope_x, slope_y)], axis=1)
+        falls = np.stack([cv2.blur(slope, (5, 5))[rows, columns] for slope in (slope_x, slope_y)], axis=1)
         normals = falls / (np.hypot(*falls.T)[:, None] + 1e-9)
         return cls(np.stack([columns, rows], axis=1) + 0.5, normals, slopes[rows, columns])
 
@@ -56,10 +56,10 @@ class EdgeCells:
         """The line through the cells that lie along it, between its two ends."""
         forward = ends[1] - ends[0]
         shares = (self.places - ends[0]) @ forward / (forward @ forward)
-        is_near = np.abs(self.places @ line[:2] - line[2]) < 8
+        is_near = np.abs(self.places @ line[:2] - line[2]) < 9
         chosen = is_near & (shares > 0.02) & (shares < 0.98) & (self.normals @ line[:2] > 0.7)
         places, slopes = self.places[chosen], self.slopes[chosen]
-        for tolerance in (5.0, 4.0, 3.0):
+        for tolerance in (7.0, 6.0, 5.0, 4.0):
             gaps = places @ line[:2] - line[2]
             pulls = slopes * np.maximum(0, 1 - (gaps / tolerance) ** 2) ** 2
             if pulls.sum() < 1:

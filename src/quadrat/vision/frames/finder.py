@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).parent / "weights.safetensors"
 SIDE = 448  # every photo is squeezed into a square of this many pixels
 _SMALLEST_PHOTO = 200  # pixels across, under which a frame's bars cannot be told from stems
-_FIT_VERSION = 2  # part of the cache key: raise it when the fit changes
+_FIT_VERSION = 3  # part of the cache key: raise it when the fit changes
 _WORTH_A_LOOK, _FAIR, _BOLD = 0.55, 0.7, 0.8  # how surely a frame's sides are marked
 _SMALL_FRAME = 0.15  # of the photo's area
 _AGREEING = 0.015  # of its diagonal
@@ -90,6 +90,8 @@ class FrameFinder:
         if first.is_clear and first.marked.min() >= _BOLD and is_large:
             return first.corners
         second = self._look_closer(image, guess)
+        if not is_large and not (second and second.marked.mean() >= _BOLD):
+            return _NO_FRAME  # stems can enclose a small patch by chance
         if second and _is_confirmed(first, second, image.size):
             return second.corners
         return first.corners if first.is_clear and first.marked.min() >= _FAIR else _NO_FRAME
@@ -119,7 +121,7 @@ def _is_confirmed(first: Fit, second: Fit, size: tuple[int, int]) -> bool:
     agree = distances.min(axis=1).max() <= _AGREEING * np.hypot(*size)
     if agree and first.is_clear:
         return True
-    return second.is_clear and bool(agree or second.marked.mean() >= _BOLD)
+    return second.is_clear and bool(agree or second.marked.min() >= _BOLD)
 
 
 def _outline(corners: np.ndarray) -> Outline | None:

@@ -113,7 +113,7 @@ class _BarsAlong:
             )
 
         widened = cv2.dilate(marks, np.ones((3, 3), np.uint8))  # bars bend a little
-        contrast = beside(widened, -1) - beside(marks, 4)
+        contrast = beside(widened, -1) - np.maximum(beside(marks, 4), 0.7 * beside(marks, 9))
         # The root lets a faint side count for more than a gap beside a bold one.
         self._sums = np.sqrt(np.clip(contrast / _SURE, 0, 1)).cumsum(axis=1)
         self._unseen = (1 - beside(np.ones_like(marks), -1)).cumsum(axis=1)
