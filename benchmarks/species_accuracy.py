@@ -16,7 +16,6 @@ from safetensors.numpy import load_file
 
 import quadrat
 from quadrat.learn.precision import spread
-from quadrat.run.sources import list_photos
 from quadrat.species.bank import FILE
 from quadrat.species.methods.likeness import Likeness
 
@@ -88,31 +87,35 @@ def false_lists(model: quadrat.SpeciesModel, home: str) -> None:
     )
 
 
-def seams(model: quadrat.SpeciesModel, home: str) -> None:
-    """How often neighbouring windows differ in their likeliest species, and what a quarter turn does."""
-    photos = spread(sorted(DATA.glob(ELSEWHERE["soy"][0])), 15)
+def seams(model: quadrat.SpeciesModel) -> None:
+    """How far the logits of neighbouring windows differ, and what a quarter turn does."""
+    photos, rng = spread(sorted(DATA.glob(ELSEWHERE["soy"][0])), 12), np.random.default_rng(0)
+    # Cropped at random, so that no row of plants follows the border. They are two tiles wide.
+    corners = rng.integers(0, 100, (len(photos), 2))
+    crops = [
+        np.asarray(Image.open(photo))[y:, x:][:540, :540]
+        for photo, (x, y) in zip(photos, corners, strict=True)
+    ]
     rows = []
     for overlap in (0, model.recipe.overlap):
-        candidate = model.with_settings({"overlap": overlap})
-        rates = []
-        for _, windows in candidate.read(list_photos(photos), "Reading"):
-            classes = candidate.scorer.unguarded(windows)[:, :-1].argmax(axis=1)
-            classes = classes.reshape(round(len(classes) ** 0.5), -1)
-            rates += [(np.diff(lattice, axis=0) != 0).mean(axis=1) for lattice in (classes, classes.T)]
-        rate = np.mean(rates, axis=0)
-        middle = len(rate) // 2  # these photos are two tiles wide
-        rows.append(
-            [
-                overlap,
-                f"{rate[middle - 1 : middle + 2].max():.3f}",
-                f"{np.delete(rate, [middle - 1, middle, middle + 1]).mean():.3f}",
-            ]
-        )
-    print_table([f"{home}: overlap", "worst line at the border", "mean of the other lines"], rows)
-    pixels = [np.asarray(Image.open(photo)) for photo in photos[::3]]
+        candidate, steps = model.with_settings({"overlap": overlap}), []
+        for result in candidate.pipeline.run_tiles(
+            candidate.tiler.tiles(Image.fromarray(crop)) for crop in crops
+        ):
+            logits = model.weights.heads[0].logits(
+                candidate.tiler.joined(result.outputs, (540, 540)).features
+            )
+            side = round(len(logits) ** 0.5)
+            lattice = logits.reshape(side, side, -1)
+            steps += [np.abs(np.diff(lattice, axis=axis)).mean(axis=(1 - axis, 2)) for axis in (0, 1)]
+        by_line = np.mean(steps, axis=0)
+        border = len(by_line) // 2 + np.arange(-1, 2)
+        others = np.delete(by_line, border)
+        rows.append([overlap, f"{by_line[border].max():.2f}", f"{others.min():.2f} to {others.max():.2f}"])
+    print_table(["overlap", "worst line at the border", "the other lines"], rows)
     upright, turned = (
         model.predict(pictures).set_index(["photo", "species"])["tiles_percent"]
-        for pictures in (pixels, list(map(np.rot90, pixels)))
+        for pictures in (crops[:5], list(map(np.rot90, crops[:5])))
     )
     print(
         f"A quarter turn moves tiles_percent by at most {upright.sub(turned, fill_value=0).abs().max():.2f}."
@@ -127,4 +130,4 @@ if __name__ == "__main__":
     accuracy(trained, place)
     false_lists(trained, place)
     if place == "soy":
-        seams(trained, place)
+        seams(trained)

@@ -91,6 +91,7 @@ def test_plantclef_on_its_real_architecture_and_files(data, tmp_path, monkeypatc
 
     model = quadrat.load("plantclef", set=WHOLE, engine="torch", precision="float32")
     assert "cc-by-nc-4.0" in model.card
+    assert quadrat.load("plantclef", device="cpu").recipe.scales == [3, 4]
     photo = files / "quadrats/CBN-PdlC-F5-20130723.jpg"
     results, expected = model.predict(photo, cropped=True), timm_scores(network, photo, 518)
     best = np.argsort(-expected)[:5]

@@ -51,6 +51,6 @@ def make_lists(
 
 def context_of(survey: Survey, plots: Sequence[Plot], clusters: int) -> priors.Context:
     """How the measured photos belong together."""
-    places = np.flatnonzero(survey.measured)
+    places = np.flatnonzero(survey.measured).tolist()
     digests = [photo.digest for place in places if (photo := survey.photos[place])]
     return priors.context_of([plots[place] for place in places], digests, survey.embeddings[places], clusters)

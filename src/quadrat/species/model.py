@@ -40,7 +40,7 @@ from quadrat.task.model import Model, with_recipe_settings
 from quadrat.task.options import Checklist, PredictOptions
 from quadrat.task.outcome import Outcome
 from quadrat.vision.backbone_spec import BackboneSpec
-from quadrat.vision.engines import finest
+from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.graph import FeatureRequest
 
 
@@ -130,9 +130,8 @@ class SpeciesModel(Model[ModelRecord]):
         return make_lists(survey, plots, self.recipe, self.thresholds, allowed)
 
     def measure_entries(self, entries: list[Entry], options: PredictOptions) -> Outcome:
-        entries = list(
-            without_repeats(framed(entries, cropped=options.cropped, camera_height=options.camera_height))
-        )
+        with_frames = framed(entries, cropped=options.cropped, camera_height=options.camera_height)
+        entries = list(without_repeats(with_frames))
         if options.format == "submission":
             check_ids_differ([entry.name for entry in entries])
         targets = []
@@ -206,6 +205,16 @@ class SpeciesModel(Model[ModelRecord]):
 
     def _tensors(self) -> Tensors:
         return self.weights.tensors()
+
+    @classmethod
+    def restore(cls, stored: StoredModel, runtime: Runtime) -> Self:
+        """A large classifier of someone else's starts in its fast mode on a CPU."""
+        model = super().restore(stored, runtime)
+        if not (scales := model.record.cpu_scales):
+            return model
+        model = model.amended(cpu_scales=None)
+        is_on_cpu = (runtime.cluster or runtime).device == "cpu"
+        return model.with_settings({"scales": scales}) if is_on_cpu else model
 
     @classmethod
     def _from_tensors(cls, record: ModelRecord, stored: StoredModel) -> dict[str, Any]:

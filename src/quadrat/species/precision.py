@@ -24,7 +24,7 @@ from quadrat.vision.tiling import Tiles
 if TYPE_CHECKING:
     from quadrat.species.model import SpeciesModel
 
-_TOLERANCE = 0.4  # in log odds: a score of 0.5 stays within 0.4 to 0.6
+_TOLERANCE = 0.5  # in log odds, for 19 scores in 20. Tuned thresholds vary as much between folds.
 _RIVALS = 5  # the best species of each tile, since only they can be listed
 _PHOTOS_TO_SAMPLE = 6
 

@@ -30,4 +30,5 @@ class ModelRecord(Record):
     backbone: BackboneSpec
     precision: Precision  # the coarsest that was found to keep its scores
     is_precision_checked: bool = True  # not yet, for someone else's classifier
+    cpu_scales: list[int] | None = None  # replace the recipe's when it is opened on a CPU
     validation: Validation | None

@@ -88,8 +88,6 @@ def take_survey(
 
 def _unknown_share(scores: Array, thresholds: Thresholds, green: Rows) -> float:
     """Of the plants, which are the green pixels and whatever was named. NaN where there are none."""
-    is_listed = scores.max(axis=0) >= thresholds
-    # Once a species is known to be there, it needs less evidence to claim the rest of its leaves.
-    is_named = (scores >= np.minimum(thresholds, _LIKELY))[:, is_listed].any(axis=1)
+    is_named = scores.sum(axis=1) >= _LIKELY  # as some species of the model, even if it is unsure which
     plants = np.where((scores >= thresholds).any(axis=1), np.maximum(green, _LIKELY), green)
     return float(plants[~is_named].sum() / plants.sum()) if plants.mean() >= _FEWEST_PLANTS else np.nan

@@ -67,7 +67,7 @@ class SpeciesTask(Task[SpeciesModel]):
     def adapt(self, data: Sequence[TableSource], model: SpeciesModel, options: AdaptOptions) -> SpeciesModel:
         from quadrat.species.adaptation.adapting import adapt
 
-        return adapt(data[0] if len(data) == 1 else data, model, options)
+        return adapt(data, model, options)
 
     def network(self, model: SpeciesModel) -> "nn.Module":
         from quadrat.species.outputs.export import TileScorer

@@ -10,7 +10,7 @@ from quadrat.learn.folds import Folds, Labels
 from quadrat.species.data.plants import Plants
 from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import score
-from quadrat.species.priors.selection import Thresholds, compose_plots, select, tune
+from quadrat.species.priors.selection import TRUST, Thresholds, compose_plots, select, tune
 from quadrat.species.recipe import Recipe
 from quadrat.species.record import Validation
 
@@ -37,7 +37,9 @@ class HeldOut:
 def plot_thresholds(held_out: HeldOut, seed: int) -> Thresholds:
     """For plots, which give a species many chances to be seen, rightly or wrongly."""
     plots, truth = compose_plots(held_out.scores, held_out.labels, seed)
-    return _tuned(plots, truth, held_out.photos_of_species)
+    # A plant's photo may show other species too, which then look like mistakes. So each threshold stays
+    # at least halfway to the common one.
+    return _tuned(plots, truth, held_out.photos_of_species.clip(max=TRUST))
 
 
 def close_up_thresholds(held_out: HeldOut) -> Thresholds:

@@ -9,11 +9,12 @@ import numpy as np
 
 from quadrat.errors import QuadratError
 from quadrat.io.card import DIGEST_LENGTH
+from quadrat.io.table import TableSource
 from quadrat.learn.precision import spread
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise, thinned
 from quadrat.run.framing import framed
-from quadrat.run.sources import Entry, PhotoSource, list_photos
+from quadrat.run.sources import Entry, list_photos
 from quadrat.species.adaptation.boxes import knowing_names, taught_boxes
 from quadrat.species.adaptation.corrections import (
     FEWEST_LISTS,
@@ -37,11 +38,10 @@ from quadrat.task.options import AdaptOptions
 _REMEMBERED_PLOTS = 100
 
 
-def adapt(data: PhotoSource, model: SpeciesModel, options: AdaptOptions) -> SpeciesModel:
+def adapt(data: Sequence[TableSource], model: SpeciesModel, options: AdaptOptions) -> SpeciesModel:
     model = model.with_settings(options.settings)
-    given = framed(
-        list_photos(data, LIST_ROLES), cropped=options.cropped, camera_height=options.camera_height
-    )
+    listed = list_photos([entry for source in data for entry in list_photos(source, LIST_ROLES)])
+    given = framed(listed, cropped=options.cropped, camera_height=options.camera_height)
     entries = list({(entry.path.resolve(), entry.outline): entry for entry in given}.values())
     boxes, corrections = [], None
     if options.labels is not None:
@@ -89,9 +89,8 @@ def adapt(data: PhotoSource, model: SpeciesModel, options: AdaptOptions) -> Spec
 
 
 def _unreadable(survey: Survey) -> dict[str, str]:
-    problems = {
-        survey.entries[place].name: survey.statuses[place] for place in np.flatnonzero(~survey.measured)
-    }
+    failed = np.flatnonzero(~survey.measured).tolist()
+    problems = {survey.entries[place].name: survey.statuses[place] for place in failed}
     for name, problem in problems.items():
         log.warning("Leaving out %s: %s", name, problem)
     if not survey.measured.any():

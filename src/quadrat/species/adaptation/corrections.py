@@ -94,10 +94,10 @@ def read_corrections(
 def _places(table: Table, rows: Sequence[int], entries: Sequence[Entry]) -> list[int]:
     """Of the photos in these rows, among the plot photos."""
     key = table.need(PHOTO).key
-    names = list(dict.fromkeys(table.text.loc[rows, key]))
+    names = list(dict.fromkeys(table.text[key][list(rows)]))
     found = match_photos(names, [entry.path.resolve().as_posix() for entry in entries])
     by_name = dict(zip(names, found, strict=True))
-    places = [by_name[name] for name in table.text.loc[rows, key]]
+    places = [by_name[name] for name in table.text[key][list(rows)]]
     for row, place in zip(rows, places, strict=True):
         if place is None:
             table.complain(row, key, "this is not one of the plot photos, or could be several")

@@ -28,6 +28,8 @@ from quadrat.vision.checkpoint import Checkpoint, read_checkpoint
 from quadrat.vision.engines import Runtime
 
 _THRESHOLD = 0.1  # what PlantCLEF's teams use; `adapt --labels` tunes it
+_FAST_SCALES = [3, 4]  # 25 tiles for 91
+_LARGE = 20e6  # parameters, from which the fast mode is worth its different lists
 
 
 def convert(source: Source) -> SpeciesModel:
@@ -72,6 +74,7 @@ def convert(source: Source) -> SpeciesModel:
         ),
         precision="bf16",
         is_precision_checked=False,
+        cpu_scales=_FAST_SCALES if architecture.parameters > _LARGE else None,
         validation=None,
         data=TrainingData(
             description=f"the photos behind {source.repository or file.name}",

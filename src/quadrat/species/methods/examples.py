@@ -28,7 +28,9 @@ _BARE_PER_VIEW = 3
 _EDGE = 0.3  # of a photo's side: how far from its centre the surroundings begin
 _VIEWS_PER_SPECIES = 12  # at least, so that a rare one is seen turned and scaled
 _GREEN_ENOUGH = 0.01
+_LEAFY = 0.25  # the share of green from which a window surely shows a plant
 _FILLS_A_TILE = 0.7  # of its side
+_CLOSE_UP_FOCUS = 3  # times the recipe's, as a close-up is mostly its plant
 _MOSTLY = 0.7  # of the photos
 
 
@@ -79,32 +81,29 @@ def _from_collages(
     assert request.backbone
     rng, background = np.random.default_rng(recipe.seed), len(plants.species)
     size, patch = request.tiling.size, request.backbone.architecture.patch
-    are_close_ups = (
-        np.mean([min(photo.size) * recipe.zoom >= _FILLS_A_TILE * size for photo in plants.photos]) >= _MOSTLY
-    )
-    planned = list(_planned_views(plants, recipe, size // patch, patch, bool(are_close_ups), rng))
+    fills_a_tile = [min(photo.size) * recipe.zoom >= _FILLS_A_TILE * size for photo in plants.photos]
+    are_close_ups = bool(np.mean(fills_a_tile) >= _MOSTLY)
+    plant_focus = recipe.focus * (_CLOSE_UP_FOCUS if are_close_ups else 1)
+    planned = list(_planned_views(plants, recipe, size // patch, patch, are_close_ups, rng))
     collages = collage.lay_out(planned, size // patch, rng)
     draw = partial(collage.draw, photos=plants.photos, size=size, patch=patch)
     # Single patches, so that a window can be centred on a plant of any size.
-    results = Pipeline([replace(request, readout=PatchSquares(1))], runtime).run_tiles(
-        read_ahead(draw, collages)
+    pipeline = Pipeline([replace(request, readout=PatchSquares(1))], runtime)
+    results = progress(
+        pipeline.run_tiles(read_ahead(draw, collages)), len(collages), "Reading photos", "collage"
     )
 
     views, bare_views, clarities = [], [], []
-    for parts, result in zip(
-        collages, progress(results, len(collages), "Reading photos", "collage"), strict=True
-    ):
+    for parts, result in zip(collages, results, strict=True):
         patches = result.outputs[0].reshape(size // patch, size // patch, -1)
         for part in parts:
             photo, side = part.view.photo, part.view.side
             label = int(plants.labels[photo])
             square = patches[part.top : part.top + side, part.left : part.left + side]
-            focus = math.inf if label == background else recipe.focus * (3 if are_close_ups else 1)
-            rows, importance, bare, surroundings = _chosen_windows(
-                square, min(side, recipe.window), focus, rng
-            )
+            focus = math.inf if label == background else plant_focus
+            rows, importance, bare, around = _chosen_windows(square, min(side, recipe.window), focus, rng)
             tile = result.outputs[1][0] if side == len(patches) else None
-            views.append(View(photo, label, rows, importance, tile, None if are_close_ups else surroundings))
+            views.append(View(photo, label, rows, importance, tile, None if are_close_ups else around))
             bare_views.append(View(photo, background, bare, np.ones(len(bare))))
             clarities.append(result.clarity)
     is_green = _is_green(views, plants)
@@ -145,16 +144,17 @@ def _chosen_windows(
     green = squares[:, :, -1].mean(axis=(2, 3), dtype=np.float64).ravel()
     along = (np.arange(across) + 0.5) / across - 0.5
     distance = (along[:, None] ** 2 + along**2).ravel()
-    # In a small photo, the windows beside the central one overlap it, and show the plant too.
-    focus, edge = max(focus, 0.5 / across), max(_EDGE, 1.5 / across)
+    focus = max(focus, 0.5 / across)  # so that a small photo gives more than its central window
     likelihood = np.exp((distance.min() - distance) / 2 / focus**2)
     if math.isfinite(focus):
-        likelihood *= np.minimum(green, 0.25) + 1e-4
+        likelihood *= np.minimum(green, _LEAFY) + 1e-4
     likely = np.flatnonzero(likelihood > 0.1 * likelihood.max())
     chosen = likely[np.argsort(rng.exponential(size=len(likely)) / likelihood[likely])[:_WINDOWS_PER_VIEW]]
     bare = rng.permutation(np.setdiff1d(np.flatnonzero(green == 0), likely))[:_BARE_PER_VIEW]
-
-    around = rng.permutation(np.setdiff1d(np.flatnonzero(distance > edge**2), likely))
+    # A window that overlaps the central one shows the same plant, unless it lacks that plant's green.
+    lacks_green = (green < _LEAFY) & (green.max() >= _GREEN_ENOUGH)
+    is_part_of_plant = (distance < (1.5 / across) ** 2) & ~lacks_green
+    around = rng.permutation(np.setdiff1d(np.flatnonzero((distance > _EDGE**2) & ~is_part_of_plant), likely))
     around = around[: np.clip(across**2 // 12, 2, 2 * _WINDOWS_PER_VIEW)]
 
     def rows(places: Labels) -> Rows:

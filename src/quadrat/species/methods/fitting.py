@@ -16,6 +16,7 @@ from quadrat.species.methods.windows import Array, Rows
 
 LOGIT_SCALE = 8.0  # turns a ridge's answers, from about 0 to 1, into logits
 _FEW_CLASSES = 4
+_SURROUNDINGS_WEIGHT = 0.3  # beside 1 for the plants. More would hide a crop that is in every photo.
 _SAME_SPECIES = 0.4  # the chance that a window around a plant shows its species
 
 
@@ -77,7 +78,8 @@ def fit_kernel_head(
     if surroundings:
         kernel = kernel.including(thinned(surroundings.features, remembered // 4))
         either = _SAME_SPECIES * one_hot + (1 - _SAME_SPECIES) * one_hot[-1]
-        parts.append((surroundings, either, surroundings.importance / surroundings.importance.sum()))
+        importance = _SURROUNDINGS_WEIGHT * surroundings.importance / surroundings.importance.sum()
+        parts.append((surroundings, either, importance))
 
     def sums_of(fold: int) -> Sums:
         sums = []

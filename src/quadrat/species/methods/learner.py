@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.learn.folds import Folds, Labels
@@ -16,11 +17,7 @@ from quadrat.species.methods.weights import Memory, Weights
 from quadrat.species.methods.windows import Array, Rows
 from quadrat.species.priors.selection import Thresholds
 from quadrat.species.recipe import Recipe
-from quadrat.species.validation import (
-    HeldOut,
-    close_up_thresholds,
-    plot_thresholds,
-)
+from quadrat.species.validation import HeldOut, close_up_thresholds, plot_thresholds
 
 _WINDOW_SHARPNESS, _TILE_SHARPNESS = 2.0, 1.0
 _TILE_PENALTY = 4e-5
@@ -31,6 +28,8 @@ _LEAST_LIKE, _ANOTHER_DAY, _STRICTEST = 0.05, 0.55, 0.3
 
 
 class Learner:
+    """Holds the examples as flat arrays: `labels` and `photos` for each view, `windows` for each window."""
+
     def __init__(self, plants: Plants, examples: Examples, folds: Folds, recipe: Recipe) -> None:
         self.plants, self.views, self.recipe = plants, examples.views, recipe
         self.species = len(plants.species)
@@ -38,9 +37,8 @@ class Learner:
         self.photo_folds: Labels = next(iter(folds.splits.values()))
         self.photos = np.array([view.photo for view in self.views])
         self.labels = np.array([view.label for view in self.views])
-        self.view_of = np.repeat(
-            np.arange(len(self.views)), [len(view.rows) for view in self.views]
-        )  # by window
+        windows_a_view = [len(view.rows) for view in self.views]
+        self.view_of = np.repeat(np.arange(len(self.views)), windows_a_view)  # for each window
         rows = np.concatenate([view.rows for view in self.views])
         self.green = rows[:, -1]
         self.windows = Labelled(
@@ -95,9 +93,8 @@ class Learner:
     def _can_be_judged(self) -> NDArray[np.bool_]:
         """Of each view. A species that lies in one fold is unknown to the head that leaves it out."""
         folds = self.photo_folds[self.photos]
-        return np.isin(
-            self.labels, [label for label in np.unique(self.labels) if np.ptp(folds[self.labels == label])]
-        )
+        in_several = [label for label in np.unique(self.labels) if len(set(folds[self.labels == label])) > 1]
+        return np.isin(self.labels, in_several)
 
     def _by_view(self, scores: Array) -> HeldOut:
         is_green_enough = self.green[:, None] >= self.needs_green * self.recipe.least_green
@@ -130,8 +127,8 @@ class Learner:
         plants = np.flatnonzero(self._can_be_judged & (self.labels < self.species))
         if not len(plants):
             return likeness
-        right = scores[np.arange(len(scores)), self.windows.labels]
-        best_windows = np.lexsort((-right, self.view_of))[np.searchsorted(self.view_of, plants)]
+        right_score = pd.Series(scores[np.arange(len(scores)), self.windows.labels])
+        best_windows = right_score.groupby(self.view_of).idxmax()[plants].to_numpy()
         low = float(np.quantile(held_out[best_windows], _LEAST_LIKE))
         return replace(likeness, tuned_limit=min(low - _ANOTHER_DAY, _STRICTEST))
 

@@ -43,6 +43,8 @@ def card_text(record: ModelRecord, has_bank: bool) -> CardText:
     method = (
         f"`{recipe.method}` on {backbone.name}, tiles of {recipe.size} px, in {record.precision} or finer"
     )
+    if recipe.method == "multiscale":
+        method += f", at the scales {', '.join(map(str, recipe.scales))}"
     return CardText(
         purpose=f"Lists which of {len(names)} species are in an overhead photo of a plot: "
         f"{plain(name_list(names))}.",

@@ -15,7 +15,7 @@ _NEAR_BEST = 0.005
 _COMPOSED_PLOTS = 2000
 _MOST_IN_A_PLOT = 5
 _BARE_PARTS = 12
-_TRUST = 5  # so many photos of a species give its threshold as much say as the common one
+TRUST = 5  # so many photos of a species give its threshold as much say as the common one
 
 
 def select(scores: Array, thresholds: Thresholds, most: int) -> Presence:
@@ -44,7 +44,7 @@ def tune(scores: Array, truth: Presence, groups: Labels, evidence: Labels, start
     for column, species in enumerate(np.flatnonzero(used)):
         if evidence[species]:
             merits = f1_of(wanted[:, column, None], odds[:, column, None] >= _STEPS, axis=0)
-            trust = evidence[species] / (evidence[species] + _TRUST)
+            trust = evidence[species] / (evidence[species] + TRUST)
             shifts[species] += trust * (_middle_of_best(_STEPS, merits) - common)
     return probability(centred + shifts)
 
