@@ -116,7 +116,7 @@ class FrameFinder:
 
 
 def _is_confirmed(first: Fit, second: Fit, size: tuple[int, int]) -> bool:
-    """Both looks agree, and one is clear; or the closer one leaves no doubt."""
+    """The two fits agree, and one is clear; or the closer one leaves no doubt."""
     distances = np.linalg.norm(first.corners[:, None] - second.corners, axis=2)
     agree = distances.min(axis=1).max() <= _AGREEING * np.hypot(*size)
     if agree and first.is_clear:
