@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from helpers import GRAMS, as_options, fresh_python
 
+from quadrat.cover.methods.points.recipe import load_points_recipe
 from quadrat.io.recipes import built_in_recipes, read_settings
 
 RUN_THEN = """
@@ -115,6 +116,8 @@ def test_bad_usage_exits_2_and_writes_nothing(run, cuts, tmp_path, monkeypatch, 
 @pytest.mark.parametrize("name", built_in_recipes())
 def test_a_shown_recipe_is_a_recipe_file(run, name, tmp_path):
     load_recipe = import_module(f"quadrat.{read_settings(name)['task']}.recipe").load_recipe
+    if name == "points":
+        load_recipe = load_points_recipe
     assert name in run("list").out
     (tmp_path / "mine.toml").write_text(run("show", name).out, encoding="utf-8")
     assert load_recipe(tmp_path / "mine.toml", {}) == load_recipe(name, {})

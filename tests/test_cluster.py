@@ -11,6 +11,7 @@ from helpers import GRAMS, as_options
 import quadrat
 from quadrat.vision.engines.cluster import ClusterEngine
 from quadrat.vision.engines.openvino_cpu import OpenVinoEngine
+from quadrat.vision.frames.finder import FrameFinder
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,8 @@ def cluster():
 
 
 @pytest.fixture
-def remote(cluster):
+def remote(cluster, monkeypatch):
+    monkeypatch.setattr(FrameFinder, "find", lambda *_: None)  # its small network stays on this machine
     return {"scheduler": cluster.scheduler_address, "device": "cpu", "cache": False}
 
 

@@ -1,5 +1,6 @@
 """An engine that is a Dask cluster. Tiles go to its workers and outputs come back, so they need no photos."""
 
+import atexit
 import secrets
 import threading
 import weakref
@@ -25,6 +26,8 @@ _CONNECT_SECONDS = 10
 _ENGINES_KEPT = 4  # by each worker
 _clients: dict[str, Any] = {}
 _engines: dict[str, Engine] = {}
+_registered: dict[str, Any] = {}  # the client of each network that the workers have, by its name
+_in_use: weakref.WeakValueDictionary[str, Engine] = weakref.WeakValueDictionary()
 _starting = threading.Lock()
 
 
@@ -111,9 +114,14 @@ class _Task:
         self.future.release()
 
 
-def _withdraw(client: Any, name: str) -> None:
-    with suppress(Exception):  # the cluster may be gone
-        client.unregister_worker_plugin(name)
+def _withdraw(names: list[str]) -> None:
+    """Take networks off the workers. In a finaliser, this could block Dask's own thread for good."""
+    for name in names:
+        with suppress(Exception):  # the cluster may be gone
+            _registered.pop(name).unregister_worker_plugin(name)
+
+
+atexit.register(lambda: _withdraw(list(_registered)))
 
 
 class ClusterEngine:
@@ -122,7 +130,8 @@ class ClusterEngine:
     ) -> None:
         self._client, self._name = _client(cluster.address), f"quadrat-{secrets.token_hex(8)}"
         self._client.register_plugin(_Network(cluster, graph, precision, int8_ranges), self._name)
-        weakref.finalize(self, _withdraw, self._client, self._name)
+        _registered[self._name], _in_use[self._name] = self._client, self
+        _withdraw([name for name in list(_registered) if name not in _in_use])
         self._submitted = 0
         self.queue_depth = 1
 
