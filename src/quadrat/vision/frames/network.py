@@ -1,5 +1,7 @@
 """The network that marks a frame's bars: MobileNetV4 with a small top-down decoder."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -26,7 +28,7 @@ class BarNetwork(Branch):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        encoder = timm.create_model(ENCODER, pretrained=pretrained)
+        encoder: Any = timm.create_model(ENCODER, pretrained=pretrained)
         self.stem = nn.Sequential(encoder.conv_stem, encoder.bn1)
         self.stages = nn.ModuleList(list(encoder.blocks)[: len(_STAGES)])
         self.skips = nn.ModuleList(
