@@ -15,7 +15,7 @@ from quadrat.cover.data.split import Split, split
 from quadrat.cover.inference import rules
 from quadrat.cover.inference.windows import Axis, padded
 from quadrat.cover.methods.networks.fitting import Fitting
-from quadrat.cover.methods.probe.economy import cheaper_recipes, is_as_good
+from quadrat.cover.methods.probe.economy import can_judge, cheaper_recipes, is_as_good
 from quadrat.cover.methods.small.teacher import load_teacher, taught_examples
 from quadrat.cover.metrics import Confusions, ious, shares
 from quadrat.cover.model import CoverModel
@@ -89,7 +89,7 @@ def _trained(
             )
 
         fitting = fitted(recipe)
-        if parts.validation and isinstance(recipe, ProbeRecipe) and recipe.economise:
+        if isinstance(recipe, ProbeRecipe) and recipe.economise and can_judge(pieces, parts):
             fitting = _cheapest(fitting, fitted, model_of)
         model = model_of(fitting)
         if parts.validation:

@@ -43,6 +43,8 @@ class Job:
     largest: int = 0  # the side that a window may grow to
     problem: str | None = None  # met while reading it
     sample: list[Measured] = field(default_factory=list)  # of its windows, without their votes
+    # By a strip's top: where it has data, as bits, so that this need not be found again for the map.
+    _has_data: dict[int, NDArray[np.uint8] | None] = field(default_factory=dict)
 
     @cached_property
     def seen(self) -> tuple[int, int]:
@@ -69,6 +71,8 @@ class Job:
         """Row by row; None for one with no data, and for all that remain after a problem."""
         for top in self.tops:
             strip = self._read_strip(top)
+            if strip and self.seen == self.scene.size:
+                self._has_data[top] = None if strip[1] is None else np.packbits(strip[1], axis=1)
             for left in self.lefts:
                 yield self._window(*strip, left) if strip else None
 
@@ -113,14 +117,17 @@ class Job:
             rows_done += len(strip)
 
     def _on_scene_grid(self, rows: Mask, top: int, rows_done: int) -> Mask:
-        if self.seen != self.scene.size:
+        if top in self._has_data:
+            bits = self._has_data.pop(top)
+            valid = None if bits is None else np.unpackbits(bits[: len(rows)], 1, rows.shape[1]).view(bool)
+        else:
             xs, ys = (
                 ((np.arange(side) + 0.5) * seen / side).astype(int)
                 for side, seen in zip(self.scene.size, self.seen, strict=True)
             )
             wanted = ys[rows_done : np.searchsorted(ys, top + len(rows))] - top
             rows = rows.take(xs, axis=1).take(wanted, axis=0)
-        valid = self.scene.valid(rows_done, rows_done + len(rows)) if len(rows) else None
+            valid = self.scene.valid(rows_done, rows_done + len(rows)) if len(rows) else None
         if valid is not None:
             rows[~valid] = IGNORE
         return rows

@@ -2,14 +2,23 @@
 
 import numpy as np
 
+from quadrat.cover.data.pieces import Pieces
+from quadrat.cover.data.split import Split
 from quadrat.cover.metrics import Confusions, ious
 from quadrat.cover.recipe import ProbeRecipe
 from quadrat.vision.graph import tapped_blocks
 
 _COARSEST_PATCH = 16  # pixels
+_FEWEST_PHOTOS = 4
 _DRAWS = 200
 # In mIoU. Few photos can tell nothing apart, and that must not excuse a real loss.
 _NEVER_MATTERS, _ALWAYS_MATTERS = 0.003, 0.01
+
+
+def can_judge(pieces: Pieces, parts: Split) -> bool:
+    """Only held-out photos of every class can: a coarser probe loses the small, rare ones first."""
+    held_out = pieces.areas[parts.validation]
+    return len(held_out) >= _FEWEST_PHOTOS and bool((held_out.any(axis=0) == pieces.areas.any(axis=0)).all())
 
 
 def cheaper_recipes(recipe: ProbeRecipe, depth: int) -> list[ProbeRecipe]:
