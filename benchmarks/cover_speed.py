@@ -34,10 +34,10 @@ def seconds_each(work, items) -> float:
     return (time.perf_counter() - started) / len(items)
 
 
-def predicting(model, photos) -> float:
+def predicting(model, photos, cropped: bool = False) -> float:
     def work(photos) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            model.predict(photos, maps=folder, output=Path(folder) / "cover.csv")
+            model.predict(photos, maps=folder, cropped=cropped, output=Path(folder) / "cover.csv")
 
     return seconds_each(work, photos)
 
@@ -84,6 +84,7 @@ def main(folder: str) -> None:
     rows = [
         row("`green-cover`, beside `probe`", predicting(green, PHOTOS), baselines[0]),
         row(f"`pidnet` in {pidnet.record.precision}", predicting(pidnet, PHOTOS), baselines[1]),
+        row("the same, `--cropped`", predicting(pidnet, PHOTOS, cropped=True), baselines[1]),
     ]
     print_table(["photos of 640 px", "ms per photo", "megapixels per second", "plain, ms", "ratio"], rows)
 

@@ -54,3 +54,16 @@ def test_two_classes_blend_as_their_logits_do(height, width, overlap):
 )
 def test_windows_grow_to_fit_the_picture(length, side, starts):
     assert Axis.covering(length, 256, 0.125, largest=768) == Axis(side, starts)
+
+
+@pytest.mark.parametrize("factor", [1, 0.5])
+def test_ground_with_no_data_gets_no_class(factor):
+    def infer(windows):
+        return (Measured(None, [np.ones((2, *window.shape[1:3]), np.uint8)]) for window in windows)
+
+    has_data = np.random.default_rng(0).random((150, 203)) > 0.3
+    has_data[:80, :140] = False
+    picture = Picture(Image.new("RGB", (203, 150)), Image.fromarray(has_data * np.uint8(255)))
+    jobs = classify([Job(picture, (factor, factor), 32, 0.25)], infer)
+    classes = np.concatenate([rows for _, strips in jobs for _, rows in strips])
+    assert (classes == np.where(has_data, 1, 255)).all()

@@ -43,8 +43,8 @@ class Job:
     largest: int = 0  # the side that a window may grow to
     problem: str | None = None  # met while reading it
     sample: list[Measured] = field(default_factory=list)  # of its windows, without their votes
-    # By a strip's top: where it has data, as bits, so that this need not be found again for the map.
-    _has_data: dict[int, NDArray[np.uint8] | None] = field(default_factory=dict)
+    # Where windows have data, as bits by their top and left, so that it need not be found again for the map.
+    _has_data: dict[int, dict[int, NDArray[np.uint8]]] = field(default_factory=dict)
 
     @cached_property
     def seen(self) -> tuple[int, int]:
@@ -70,30 +70,43 @@ class Job:
     def windows(self) -> Iterator[Tiles | None]:
         """Row by row; None for one with no data, and for all that remain after a problem."""
         for top in self.tops:
-            strip = self._read_strip(top)
-            if strip and self.seen == self.scene.size:
-                self._has_data[top] = None if strip[1] is None else np.packbits(strip[1], axis=1)
-            for left in self.lefts:
-                yield self._window(*strip, left) if strip else None
+            for part in self._parts(top):
+                if part is None or (part[1] is not None and not part[1].any()):
+                    yield None
+                else:
+                    yield padded(filled(_interleaved(part[0]), part[1]), self.down.side, self.across.side)
 
-    def _read_strip(self, top: int) -> tuple[Pixels, Valid | None] | None:
+    def _parts(self, top: int) -> Iterator[tuple[Pixels, Valid | None] | None]:
+        """Read one by one, so that the engine never waits long; or, if resampled, as one seamless strip."""
+        side, width = self.across.side, self.seen[0]
+        if self.seen == self.scene.size:
+            for left in self.lefts:
+                part = self._read(top, left, min(width, left + side))
+                if part and part[1] is not None:
+                    self._has_data.setdefault(top, {})[left] = np.packbits(part[1], axis=1)
+                yield part
+            return
+        strip = self._read(top, 0, width)
+        for left in self.lefts:
+            columns = np.s_[:, left : left + side]
+            yield strip and (strip[0][columns], None if strip[1] is None else strip[1][columns])
+
+    def _read(self, top: int, left: int, right: int) -> tuple[Pixels, Valid | None] | None:
         if self.problem:
             return None
         (width, height), (scene_width, scene_height) = self.seen, self.scene.size
         bottom, ratio = min(height, top + self.down.side), scene_height / height
-        box = (0, top * ratio, scene_width, min(bottom * ratio, scene_height))
+        box = (
+            left * scene_width / width,
+            top * ratio,
+            right * scene_width / width,
+            min(bottom * ratio, scene_height),
+        )
         try:
-            return self.scene.read(box, (width, bottom - top))
+            return self.scene.read(box, (right - left, bottom - top))
         except PhotoError as error:
             self.problem = str(error)
             return None
-
-    def _window(self, pixels: Pixels, valid: Valid | None, left: int) -> Tiles | None:
-        part = np.s_[:, left : left + self.across.side]
-        if valid is not None and not valid[part].any():
-            return None
-        pixels = filled(_interleaved(pixels[part]), None if valid is None else valid[part])
-        return padded(pixels, self.down.side, self.across.side)
 
     def strips(self, results: Iterator[Measured | None]) -> Iterator[Strip]:
         """The map on the scene's own grid, from the results for `windows`."""
@@ -117,18 +130,18 @@ class Job:
             rows_done += len(strip)
 
     def _on_scene_grid(self, rows: Mask, top: int, rows_done: int) -> Mask:
-        if top in self._has_data:
-            bits = self._has_data.pop(top)
-            valid = None if bits is None else np.unpackbits(bits[: len(rows)], 1, rows.shape[1]).view(bool)
-        else:
-            xs, ys = (
-                ((np.arange(side) + 0.5) * seen / side).astype(int)
-                for side, seen in zip(self.scene.size, self.seen, strict=True)
-            )
-            wanted = ys[rows_done : np.searchsorted(ys, top + len(rows))] - top
-            rows = rows.take(xs, axis=1).take(wanted, axis=0)
-            valid = self.scene.valid(rows_done, rows_done + len(rows)) if len(rows) else None
-        if valid is not None:
+        if self.seen == self.scene.size:
+            for left, bits in self._has_data.pop(top, {}).items():
+                part = rows[:, left : left + self.across.side]
+                part[np.unpackbits(bits[: len(rows)], axis=1, count=part.shape[1]) == 0] = IGNORE
+            return rows
+        xs, ys = (
+            ((np.arange(side) + 0.5) * seen / side).astype(int)
+            for side, seen in zip(self.scene.size, self.seen, strict=True)
+        )
+        wanted = ys[rows_done : np.searchsorted(ys, top + len(rows))] - top
+        rows = rows.take(xs, axis=1).take(wanted, axis=0)
+        if len(rows) and (valid := self.scene.valid(rows_done, rows_done + len(rows))) is not None:
             rows[~valid] = IGNORE
         return rows
 

@@ -1,0 +1,102 @@
+"""The data of `green-cover`, as soil and plant. Each set gives names, pixels and labels."""
+
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+import quadrat
+from quadrat.io.card import DIGEST_LENGTH
+from quadrat.io.files import digest_of
+
+DATA = Path(os.environ.get("QUADRAT_DATA", "../shared/data")).resolve()
+SOIL, PLANT, IGNORE = 0, 1, 255
+# What each class id of a data set becomes.
+MASKED = {
+    "wheat": [SOIL, PLANT],
+    "soy": [SOIL, PLANT, PLANT, PLANT],
+    "peanut": [SOIL, PLANT, PLANT],
+}
+# For the teacher: the photos, every how many, the scale that suits it, and the side of the part to label.
+UNLABELLED = {
+    "csiro": ("csiro/train/*", 1, 0.6, 512),
+    "dock": ("dock/images/*", 1, 0.7, 768),
+    "deepweeds": ("deepweeds/train/*/*", 8, 1.0, 256),
+    "seedlings": ("seedlings/train/*/*", 6, 256 / 150, 256),
+}
+
+
+def write_set(folder: Path, pictures) -> Path:
+    """A table of photos and masks, from names, pixels and labels."""
+    if (table := folder / "train.csv").exists():
+        return table
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for name, pixels, labels in pictures:
+        rows.append({"photo": f"{name}.png", "mask": f"{name}-mask.png"})
+        Image.fromarray(pixels).save(folder / rows[-1]["photo"], compress_level=1)
+        Image.fromarray(labels).save(folder / rows[-1]["mask"], compress_level=1)
+    (folder / "classes.csv").write_text("id,name\n0,soil\n1,plant\n", encoding="utf-8")
+    pd.DataFrame(rows).to_csv(table, index=False)
+    return table
+
+
+def pixels_of(path: Path) -> np.ndarray:
+    return np.asarray(Image.open(path).convert("RGB"))
+
+
+def masked(name: str, part: str = "train", every: int = 1):
+    becomes = np.array(MASKED[name] + [IGNORE] * (256 - len(MASKED[name])), np.uint8)
+    seen = set()
+    for row in pd.read_csv(DATA / name / f"{part}.csv")[::every].itertuples():
+        pixels = pixels_of(DATA / name / row.photo)
+        if (key := hash(pixels.tobytes())) not in seen:  # one peanut photo is there twice
+            seen.add(key)
+            yield Path(row.photo).stem, pixels, becomes[np.asarray(Image.open(DATA / name / row.mask))]
+
+
+def maize():
+    for path in sorted(DATA.glob("maize/images/train/*")):
+        pixels = pixels_of(path)
+        labels = np.zeros(pixels.shape[:2], np.uint8)
+        for line in (DATA / "maize/labels/train" / f"{path.stem}.txt").read_text().splitlines():
+            corners = np.array(line.split()[1:], float).reshape(-1, 2) * labels.shape[::-1]
+            cv2.fillPoly(labels, [corners.round().astype(np.int32)], PLANT)
+        yield path.stem, pixels, labels
+
+
+def checked_by_colour(pictures):
+    """The teacher takes in the gaps between leaves. Where the colour speaks against it, there is no label."""
+    for name, pixels, labels in pictures:
+        red, green, blue = np.moveaxis(cv2.blur(pixels, (3, 3)).astype(np.int16), -1, 0)
+        greenness = 2 * green - red - blue
+        doubtful = np.where(labels == PLANT, greenness < 10, (greenness > 40) & (green > red + 8))
+        yield name, pixels, np.where(doubtful, np.uint8(IGNORE), labels)
+
+
+def taught(folder: Path, tables: list[Path]):
+    """The photos that have no masks, labelled by a probe that learns `tables` and is kept in `folder`."""
+    if not folder.exists():
+        settings = {"views": 800, "learn_rules": False, "economise": False}
+        quadrat.train("cover", tables, set=settings).save(folder)
+    teacher = quadrat.load(folder)
+    for name, (pattern, every, scale, side) in UNLABELLED.items():
+        for number, path in enumerate(sorted(DATA.glob(pattern))[::every]):
+            image = Image.open(path).convert("RGB")
+            size = round(image.width * scale), round(image.height * scale)
+            left, top = ((length - side) // 2 for length in size)
+            pixels = np.asarray(image.resize(size, Image.Resampling.LANCZOS))[
+                top : top + side, left : left + side
+            ]
+            yield f"{name}-{number}", pixels, teacher.segment(pixels)
+
+
+def digests() -> list[str]:
+    """Of the photos as they are published, so that `evaluate` knows those that were trained on."""
+    paths = [
+        DATA / name / photo for name in MASKED for photo in pd.read_csv(DATA / name / "train.csv")["photo"]
+    ]
+    return [digest_of(path)[:DIGEST_LENGTH] for path in [*paths, *sorted(DATA.glob("maize/images/train/*"))]]
