@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from PIL import Image
 
 from quadrat.errors import QuadratError, suggest
@@ -109,7 +110,7 @@ class SpeciesModel(Model[ModelRecord]):
     def survey(self, entries: Sequence[Entry], label: str = "Predicting") -> Survey:
         width = self.record.backbone.architecture.width
         results = self.read(entries, label)
-        return take_survey(entries, results, self.scorer, self.thresholds, width, self.weights.familiar)
+        return take_survey(entries, results, self.scorer, self.seen_from, width, self.weights.familiar)
 
     def list_species(
         self,
@@ -185,6 +186,12 @@ class SpeciesModel(Model[ModelRecord]):
     @property
     def thresholds(self) -> Thresholds:
         return self.weights.thresholds_for(self.recipe)
+
+    @property
+    def seen_from(self) -> Thresholds:
+        """The score at which a window counts as a listed species. Finding one takes more than tracing it."""
+        is_calibrated = self.recipe.head == "kernel"
+        return np.minimum(self.thresholds, 0.5) if is_calibrated else self.thresholds
 
     # What the model shell asks for.
 

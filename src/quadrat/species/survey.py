@@ -32,7 +32,7 @@ class Survey:
     measured: NDArray[np.bool_]
     scores: Array  # of each species' best window
     best_window: NDArray[np.uint32]
-    extent: NDArray[np.float16]  # the share of windows that reach the species' threshold
+    extent: NDArray[np.float16]  # the share of windows that count as the species
     embeddings: Array  # the mean of the windows' features
     unknown_share: NDArray[np.float64] | None  # of the plants, if the model can tell
 
@@ -46,12 +46,12 @@ def take_survey(
     entries: Sequence[Entry],
     results: Iterable[tuple[Measured, Windows | None]],
     scorer: Scorer,
-    thresholds: Thresholds,
+    seen_from: Thresholds,
     width: int,
     familiar: Familiar | None = None,
 ) -> Survey:
     """A photo that failed has no windows. `width` is the number of their features."""
-    shape = (len(entries), len(thresholds))
+    shape = (len(entries), len(seen_from))
     survey = Survey(
         entries=entries,
         photos=[],
@@ -75,19 +75,19 @@ def take_survey(
         )
         survey.statuses.append(doubt or OK)
         all_classes = scorer(windows)
-        scores = all_classes[:, : len(thresholds)]
+        scores = all_classes[:, : len(seen_from)]
         survey.measured[place] = True
         survey.scores[place] = scores.max(axis=0)
         survey.best_window[place] = scores.argmax(axis=0)
-        survey.extent[place] = (scores >= thresholds).mean(axis=0)
+        survey.extent[place] = (scores >= seen_from).mean(axis=0)
         survey.embeddings[place] = windows.features.mean(axis=0, dtype=np.float32)
         if survey.unknown_share is not None:
-            survey.unknown_share[place] = _unknown_share(scores, thresholds, windows.green)
+            survey.unknown_share[place] = _unknown_share(scores, seen_from, windows.green)
     return survey
 
 
-def _unknown_share(scores: Array, thresholds: Thresholds, green: Rows) -> float:
+def _unknown_share(scores: Array, seen_from: Thresholds, green: Rows) -> float:
     """Of the plants, which are the green pixels and whatever was named. NaN where there are none."""
     is_named = scores.sum(axis=1) >= _LIKELY  # as some species of the model, even if it is unsure which
-    plants = np.where((scores >= thresholds).any(axis=1), np.maximum(green, _LIKELY), green)
+    plants = np.where((scores >= seen_from).any(axis=1), np.maximum(green, _LIKELY), green)
     return float(plants[~is_named].sum() / plants.sum()) if plants.mean() >= _FEWEST_PLANTS else np.nan

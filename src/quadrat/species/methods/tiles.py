@@ -17,7 +17,7 @@ from quadrat.species.recipe import DenseRecipe, Recipe
 from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, Readout
-from quadrat.vision.tiling import Box, BoxTiler, Layout, Tiles, grid, reduction_for
+from quadrat.vision.tiling import Box, BoxTiler, Layout, Tiles, grid
 
 if TYPE_CHECKING:
     from quadrat.vision.backbone import Backbone
@@ -110,9 +110,10 @@ class Sheet(_OneByOne, BoxTiler):
         return tiles * (self.windows - self.overlap) + self.overlap
 
     def reduction(self, size: Size) -> int:
-        # Only where the decoded photo still gets the same grid.
+        """The smallest decoding that still fills the tiles, and that gets the same grid."""
         pixels = self._span(self.most_tiles) * self.size / self.windows
-        factor = reduction_for(min(size) / pixels / max(1, 1 / self.zoom))
+        spare = min(size) / pixels / max(1, 1 / self.zoom)
+        factor = max((factor for factor in (2, 4, 8) if factor <= spare), default=1)
         decoded = (-(-size[0] // factor), -(-size[1] // factor))
         return factor if self._grid(decoded) == self._grid(size) else 1
 

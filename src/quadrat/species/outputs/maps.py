@@ -74,7 +74,7 @@ def overlay(model: "SpeciesModel", result: Measured, species: int) -> Image.Imag
     canvas = _Canvas(result.photo, model.tiler.boxes(result.photo.size))
     seen = canvas.seen(
         model.scorer(model.tiler.joined(result.outputs, result.photo.size))[:, species],
-        model.thresholds[species],
+        model.seen_from[species],
     )
     layer = Image.new("RGBA", seen.shape[::-1], MARK)
     layer.putalpha(Image.fromarray((255 * seen).astype(np.uint8)))
@@ -83,7 +83,7 @@ def overlay(model: "SpeciesModel", result: Measured, species: int) -> Image.Imag
 
 def write_maps(model: "SpeciesModel", lists: Lists, targets: Sequence[Path]) -> None:
     """A second pass, on cached features: what is listed is known only once all photos are in."""
-    scorer, thresholds, survey = model.scorer, model.thresholds, lists.survey
+    scorer, thresholds, survey = model.scorer, model.seen_from, lists.survey
 
     def titles(place: int) -> dict[int, str]:
         return {k: f"{lists.scores[place, k]:.3f}  {model.flora.names[k]}" for k in lists.of(place)}
