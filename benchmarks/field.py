@@ -15,7 +15,7 @@ from quadrat.biomass.corrections.rough import PLAIN_SCALE_ERROR, zoomed
 from quadrat.biomass.methods.ridge import fit_head
 from quadrat.biomass.metrics import weighted_r2
 from quadrat.biomass.validation import folds_in_turn
-from quadrat.io.photo import read_photo
+from quadrat.io.photos.photo import read_photo
 from quadrat.run.pipeline import Pipeline
 
 NAMES = {"Dry_Green_g": "green_g", "Dry_Dead_g": "dead_g", "Dry_Clover_g": "clover_g"}

@@ -12,7 +12,7 @@ from common import CSIRO, print_machine, print_table, python
 from PIL import Image
 
 import quadrat
-from quadrat.io.model_folder import BUILT_IN
+from quadrat.io.models.model_folder import BUILT_IN
 
 PHOTOS = sorted((CSIRO / "train").glob("*.jpg"))[::4]
 PLAIN = Path(__file__).with_name("plain_predict.py")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from common import DATA, print_machine, print_table, python
 
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.run.pipeline import Measured
 from quadrat.run.sources import Entry
 from quadrat.species.adaptation.self_training import self_train

@@ -28,7 +28,7 @@ from green_cover_views import VIEW, VIEWS_OF_A_SET, crop_rows, views_of
 import quadrat
 from quadrat.cover.methods.small.variety import mixed, relit, view_at
 from quadrat.cover.record import Validation
-from quadrat.io.model_folder import BUILT_IN
+from quadrat.io.models.model_folder import BUILT_IN
 from quadrat.run.familiar import Familiar, unit_length
 
 SETTINGS = {

@@ -11,9 +11,9 @@ import quadrat
 from quadrat import BiomassModel
 from quadrat.biomass.data.readings import PLATE
 from quadrat.biomass.methods.member import int8_prefix
-from quadrat.io.model_folder import BUILT_IN, Tensors, prefixed
-from quadrat.io.photo import read_photo
-from quadrat.io.recipes import Precision
+from quadrat.io.models.model_folder import BUILT_IN, Tensors, prefixed
+from quadrat.io.models.recipes import Precision
+from quadrat.io.photos.photo import read_photo
 from quadrat.learn.precision import int8_ranges_for, is_within
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.engines import Runtime

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from quadrat.io.model_folder import save_tensors
-from quadrat.io.photo import read_photo
+from quadrat.io.models.model_folder import save_tensors
+from quadrat.io.photos.photo import read_photo
 from quadrat.learn.precision import spread
 from quadrat.run.pipeline import Pipeline
 from quadrat.species.bank import FILE

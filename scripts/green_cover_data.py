@@ -9,8 +9,8 @@ import pandas as pd
 from PIL import Image
 
 import quadrat
-from quadrat.io.card import DIGEST_LENGTH
 from quadrat.io.files import digest_of
+from quadrat.io.models.card import DIGEST_LENGTH
 
 DATA = Path(os.environ.get("QUADRAT_DATA", "../shared/data")).resolve()
 SOIL, PLANT, IGNORE = 0, 1, 255

@@ -60,7 +60,11 @@ def python_page() -> Iterator[str]:
         if inspect.isclass(kind) and kind is not quadrat.Model:
             yield from described(f"## quadrat.{name}", kind)
             for member, value in vars(kind).items():
-                if not member.startswith("_") and inspect.isfunction(value) and "Args:" in (value.__doc__ or ""):
+                if (
+                    not member.startswith("_")
+                    and inspect.isfunction(value)
+                    and "Args:" in (value.__doc__ or "")
+                ):
                     yield from described(f"### {name}.{member}", value)
     yield from described("## quadrat.sklearn.Embedder", Embedder)
 
@@ -75,10 +79,14 @@ def described(title: str, subject: Any) -> Iterator[str]:
         items = re.findall(r"(?ms)^(\w+): (.*?)(?=^\w+: |\Z)", text)
         if heading == "Args":
             parameters = inspect.signature(subject).parameters
-            rows = [[f"`{name}`", " ".join(about.split()), default_of(parameters[name])] for name, about in items]
+            rows = [
+                [f"`{name}`", " ".join(about.split()), default_of(parameters[name])] for name, about in items
+            ]
             yield table(["parameter", "meaning", "default"], rows)
         elif heading == "Attributes":
-            yield table(["attribute", "holds"], [[f"`{name}`", " ".join(about.split())] for name, about in items])
+            yield table(
+                ["attribute", "holds"], [[f"`{name}`", " ".join(about.split())] for name, about in items]
+            )
         elif heading == "Example":
             yield f"```pycon\n{text}\n```"
         else:

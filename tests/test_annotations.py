@@ -19,7 +19,7 @@ from quadrat.cover.data.annotations.shapes import ellipse, polygon, rectangle
 from quadrat.cover.data.classes import Legend
 from quadrat.cover.data.datasets import read_examples
 from quadrat.cover.recipe import Labelling
-from quadrat.io.photo import read_photo
+from quadrat.io.photos.photo import read_photo
 
 IDS = np.zeros((80, 96), np.uint8)
 IDS[10:70, 30:90] = 2

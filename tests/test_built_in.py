@@ -1,4 +1,4 @@
-"""The built-in models on real photos. Downloads their backbones."""
+"""The built-in models on real and synthetic photos. Downloads their backbones."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from helpers import GRAMS
 from PIL import Image
 
 import quadrat
+from quadrat.biomass.data.synthetic import draw_sward
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +19,17 @@ def photos(data):
 @pytest.fixture(scope="module")
 def exact(photos):
     return quadrat.load("pasture", device="cpu", engine="torch", precision="float32").predict(photos)
+
+
+@pytest.fixture(scope="module")
+def sward():
+    return draw_sward({"green": 30, "dead": 10, "clover": 8}, 1.0, np.random.default_rng(0))[0]
+
+
+def test_pastures_golden_answer(sward):
+    """38.3 g is what benchmarks/plain_predict.py gives in float32, with none of Quadrat's code."""
+    found = quadrat.load("pasture").predict(sward, cropped=True, keep_unfamiliar=True)
+    assert found["total_g"][0] == pytest.approx(38.3, abs=1.5)
 
 
 def test_its_card_is_honest(run):

@@ -8,7 +8,7 @@ import pytest
 from helpers import GRAMS, as_options, fresh_python
 
 from quadrat.cover.methods.points.recipe import load_points_recipe
-from quadrat.io.recipes import built_in_recipes, read_settings
+from quadrat.io.models.recipes import built_in_recipes, read_settings
 
 RUN_THEN = """
 import sys

@@ -13,7 +13,7 @@ from PIL import Image
 import quadrat
 from quadrat.cover.outputs.history import diversity
 from quadrat.cover.points.correction import Corrector, Sample
-from quadrat.io.outline import Outline
+from quadrat.io.photos.outline import Outline
 
 NAMES = np.array(list(COVER))
 GOOD, USELESS = np.array([[0.93, 0.07], [0.1, 0.9]]), np.array([[0.3, 0.7], [0.35, 0.65]])

@@ -6,8 +6,8 @@ import torch
 from PIL import Image, ImageCms, ImageFilter
 
 import quadrat
-from quadrat.io.outline import Outline
-from quadrat.io.photo import read_photo
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import read_photo
 from quadrat.run.device_orders import order_for
 from quadrat.run.framing.framer import Shot
 from quadrat.vision import device_cutter

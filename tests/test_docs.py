@@ -17,7 +17,7 @@ from shapely import box
 
 import quadrat
 from quadrat.biomass.data.synthetic import write_swards
-from quadrat.io import model_folder, recipes
+from quadrat.io.models import model_folder, recipes
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

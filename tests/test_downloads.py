@@ -11,7 +11,7 @@ import pytest
 from huggingface_hub import constants
 
 from quadrat.errors import QuadratError
-from quadrat.io.hub import fetch, fetch_if_there
+from quadrat.io.models.hub import fetch, fetch_if_there
 from quadrat.messages import watcher
 
 WEIGHTS = bytes(range(256)) * 12_000
@@ -73,7 +73,7 @@ def test_a_file_that_was_absent_is_asked_for_again(hub, monkeypatch):
 
 def test_a_stalled_download_ends_in_advice_that_can_be_followed(hub, monkeypatch):
     hub.files["a.bin"], hub.stalls = WEIGHTS, True
-    monkeypatch.setattr("quadrat.io.hub.STALLED_AFTER_SECONDS", 0.3)
+    monkeypatch.setattr("quadrat.io.models.hub.STALLED_AFTER_SECONDS", 0.3)
     with pytest.raises(QuadratError, match=r"(?s)nothing has arrived.*quadrat fetch MODEL -o FOLDER"):
         fetch("farm/model", "a.bin")
 

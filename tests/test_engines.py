@@ -10,7 +10,7 @@ from helpers import TINY, fresh_python, save_backbone
 from PIL import Image
 
 from quadrat import QuadratError
-from quadrat.io.photo import read_photo
+from quadrat.io.photos.photo import read_photo
 from quadrat.learn.precision import int8_ranges_for, settle_precision
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.backbone_spec import describe_backbone, resolve_backbone

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quadrat import QuadratError
-from quadrat.io.photo import Photo
-from quadrat.io.table import read_table
+from quadrat.io.photos.photo import Photo
+from quadrat.io.tables.table import read_table
 from quadrat.learn.folds import FoldOptions, assign_folds, plan_folds
 
 NAMES = [f"{n}.jpg" for n in range(24)]

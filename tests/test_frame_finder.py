@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.run.framing import Framer, framed
 from quadrat.run.sources import list_photos
 from quadrat.vision.engines import Runtime

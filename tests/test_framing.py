@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from quadrat.errors import QuadratError
-from quadrat.io.exif import Camera
-from quadrat.io.outline import Outline
-from quadrat.io.photo import Photo
+from quadrat.io.photos.exif import Camera
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import Photo
 from quadrat.run.framing import Framer, framed, framing_columns
 from quadrat.run.framing.crops import is_crop
 from quadrat.run.framing.lens import ground_cm, proportions

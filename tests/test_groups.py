@@ -8,9 +8,9 @@ import pytest
 
 from quadrat import QuadratError
 from quadrat.errors import PhotoError
-from quadrat.io.photo import Photo, read_photo
-from quadrat.io.roles import table_options
-from quadrat.io.table import read_table
+from quadrat.io.photos.photo import Photo, read_photo
+from quadrat.io.tables.roles import table_options
+from quadrat.io.tables.table import read_table
 from quadrat.run.groups import group_photos, group_rows, polygon_names
 from quadrat.run.rows import is_measured, is_trusted, result_table
 from quadrat.run.sources import list_photos

@@ -13,7 +13,7 @@ from quadrat.biomass.data.labels import read_labels
 from quadrat.biomass.data.masses import read_masses
 from quadrat.biomass.data.targets import CSIRO
 from quadrat.biomass.metrics import weighted_r2
-from quadrat.io.roles import column_option, table_options
+from quadrat.io.tables.roles import column_option, table_options
 
 
 def labels(columns, choices=None, **options):

@@ -13,8 +13,8 @@ from drawing import write_mosaic
 from PIL import Image
 
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io import borders
-from quadrat.io.polygons import read_polygons
+from quadrat.io.geo import borders
+from quadrat.io.geo.polygons import read_polygons
 from quadrat.io.scene import Channels, files_of, open_scene
 
 ROWS, COLUMNS = np.mgrid[:240, :320]

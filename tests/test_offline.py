@@ -12,7 +12,7 @@ from helpers import as_options, fresh_python
 import quadrat
 from quadrat import QuadratError
 from quadrat.api.fetching import fetch as fetch_model
-from quadrat.io.hub import fetch
+from quadrat.io.models.hub import fetch
 
 GUARDED = """
 import json, sys

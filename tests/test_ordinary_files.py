@@ -20,9 +20,10 @@ from PIL import Image, ImageCms
 import quadrat
 from quadrat import QuadratError
 from quadrat.errors import PhotoError
-from quadrat.io import photo, sheets
-from quadrat.io.photo import read_photo
-from quadrat.io.table import read_table
+from quadrat.io.photos import photo
+from quadrat.io.photos.photo import read_photo
+from quadrat.io.tables import sheets
+from quadrat.io.tables.table import read_table
 
 COLOURS = np.kron([[[200, 60, 40], [60, 160, 70]], [[90, 90, 200], [150, 130, 90]]], np.ones((32, 32, 1)))
 COLOURS = COLOURS.astype(np.uint8)

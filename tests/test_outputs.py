@@ -13,9 +13,9 @@ import shapely
 from PIL import Image
 
 from quadrat.errors import QuadratError
-from quadrat.io import receipts
-from quadrat.io.legend_file import legend_file_of, write_legend_file
-from quadrat.io.outputs import check_replaceable, new_output
+from quadrat.io.geo.legend_file import legend_file_of, write_legend_file
+from quadrat.io.outputs import receipts
+from quadrat.io.outputs.rule import check_replaceable, new_output
 from quadrat.run.maps import map_paths, remove_map, save_map
 from quadrat.run.sources import Entry
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms
 
 from quadrat.errors import PhotoError
-from quadrat.io.photo import read_photo
+from quadrat.io.photos.photo import read_photo
 from quadrat.vision.tiling import Tiling, grid
 
 UPRIGHT = np.kron(np.random.default_rng(0).integers(0, 255, (2, 4, 3)), np.ones((16, 16, 1))).astype(np.uint8)

@@ -184,7 +184,7 @@ def test_no_command_replaces_its_input_or_a_model(run, task, tmp_path):
 def test_a_map_that_does_not_fit_on_the_disk_is_never_left_half_written(tmp_path):
     code = """
 import pathlib, resource, signal, sys, types, numpy, rasterio
-from quadrat.io.class_map import write_map
+from quadrat.io.geo.class_map import write_map
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 grid = rasterio.Affine(2, 0, 9, 0, -2, 9)
 like = types.SimpleNamespace(path=None, size=(1200, 1200), crs="EPSG:32755", transform=grid)

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from quadrat import QuadratError
-from quadrat.io import shared_roles as shared
-from quadrat.io.roles import Fit, Role, check_table_options, table_options
-from quadrat.io.table import read_table
+from quadrat.io.tables import shared_roles as shared
+from quadrat.io.tables.roles import Fit, Role, check_table_options, table_options
+from quadrat.io.tables.table import read_table
 from quadrat.run.sources import list_photos
 
 DAYS = ["2025-09-04", "2025-10-04"]

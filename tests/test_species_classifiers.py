@@ -122,7 +122,7 @@ def test_plantclef_small_is_downloaded_with_the_names_of_the_other_repository(hu
         "species_id_to_name.txt": b'"species_id";"species"\n"10";"Poa b"\n"20";"Poa c"\n"30";"Poa a"\n',
     }
     with monkeypatch.context() as patch, pytest.raises(QuadratError, match="nothing has arrived"):
-        patch.setattr("quadrat.io.hub.STALLED_AFTER_SECONDS", 0.3)
+        patch.setattr("quadrat.io.models.hub.STALLED_AFTER_SECONDS", 0.3)
         hub.stalls = True
         quadrat.load("plantclef-small")
     hub.released.set()

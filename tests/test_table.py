@@ -11,10 +11,10 @@ from openpyxl import Workbook, load_workbook
 
 import quadrat
 from quadrat import QuadratError, write
-from quadrat.io.joining import join_tables
-from quadrat.io.positions import read_positions
-from quadrat.io.shared_roles import PADDOCK
-from quadrat.io.table import read_table
+from quadrat.io.tables.joining import join_tables
+from quadrat.io.tables.positions import read_positions
+from quadrat.io.tables.shared_roles import PADDOCK
+from quadrat.io.tables.table import read_table
 from quadrat.run.sources import list_photos, match_photos
 
 SAVED_AS = {

@@ -20,7 +20,7 @@ from playwright.sync_api import sync_playwright
 
 import quadrat
 from quadrat.cli.main import main as command_line
-from quadrat.io.outline import Outline
+from quadrat.io.photos.outline import Outline
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 PANEL, GAP, CAPTION = (360, 270), 12, 52

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from quadrat.cover.model import CoverModel as CoverModel
     from quadrat.cover.points.point import Point as Point
     from quadrat.cover.points.session import LabellingSession as LabellingSession
-    from quadrat.io.results import write as write
+    from quadrat.io.tables.results import write as write
     from quadrat.species.model import SpeciesModel as SpeciesModel
     from quadrat.task.model import Model as Model
 
@@ -53,7 +53,7 @@ _MODULES = {
     "report": "api.results",
     "summarise": "api.results",
     "train": "api.training",
-    "write": "io.results",
+    "write": "io.tables.results",
 }
 
 __all__ = ["QuadratError", "__version__", *_MODULES]

@@ -9,7 +9,7 @@ from PIL import Image
 from quadrat.api.loading import ModelSource, opened
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.files import PathLike
-from quadrat.io.roles import table_options
+from quadrat.io.tables.roles import table_options
 from quadrat.messages import log, progress
 from quadrat.run.framing import framed
 from quadrat.run.pipeline import Pipeline

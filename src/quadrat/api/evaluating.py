@@ -6,10 +6,10 @@ from typing import Any
 from quadrat.api.loading import ModelSource, opened
 from quadrat.api.results import task_of
 from quadrat.errors import QuadratError
-from quadrat.io.card import ScoreSheet
 from quadrat.io.files import PathLike
-from quadrat.io.roles import table_options
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import ScoreSheet
+from quadrat.io.tables.roles import table_options
+from quadrat.io.tables.table import TableSource
 from quadrat.task.options import Checklist, ColumnChoices, EvaluateOptions
 from quadrat.task.registry import task_named
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from quadrat.api.loading import ModelSource, opened
 from quadrat.io.files import PathLike
-from quadrat.io.model_folder import check_destination, write_model
+from quadrat.io.models.model_folder import check_destination, write_model
 
 
 def fetch(model: ModelSource = "pasture", output: PathLike | None = None, overwrite: bool = False) -> None:

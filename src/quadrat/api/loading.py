@@ -6,7 +6,7 @@ from typing import Any
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.model_folder import MANIFEST, StoredModel, built_in_models, read_model
+from quadrat.io.models.model_folder import MANIFEST, StoredModel, built_in_models, read_model
 from quadrat.task.model import Model
 from quadrat.task.registry import TASKS, all_tasks, task_named
 from quadrat.vision.engines import Runtime

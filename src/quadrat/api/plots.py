@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.outputs import check_replaceable
-from quadrat.io.roles import table_options
-from quadrat.io.table import TableSource
+from quadrat.io.outputs.rule import check_replaceable
+from quadrat.io.tables.roles import table_options
+from quadrat.io.tables.table import TableSource
 
 
 def plots(

@@ -7,9 +7,9 @@ import pandas as pd
 from quadrat.api.loading import ModelSource, opened
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.outputs import check_replaceable
-from quadrat.io.results import check_output, write
-from quadrat.io.roles import table_options
+from quadrat.io.outputs.rule import check_replaceable
+from quadrat.io.tables.results import check_output, write
+from quadrat.io.tables.roles import table_options
 from quadrat.messages import count, log
 from quadrat.run.sources import PhotoSource, list_photos
 from quadrat.task.options import ColumnChoices, Options

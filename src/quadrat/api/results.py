@@ -10,11 +10,11 @@ from quadrat.api.loading import load
 from quadrat.api.training import as_list
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.joining import join_tables
-from quadrat.io.model_folder import built_in_models
-from quadrat.io.roles import table_options
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table, TableSource, read_table
+from quadrat.io.models.model_folder import built_in_models
+from quadrat.io.tables.joining import join_tables
+from quadrat.io.tables.roles import table_options
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.task.interface import Task
 from quadrat.task.model import Model
 from quadrat.task.options import ColumnChoices, SummaryOptions

@@ -6,8 +6,8 @@ from typing import Any
 from quadrat.api.loading import ModelSource, opened
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.roles import table_options
-from quadrat.io.table import TableSource
+from quadrat.io.tables.roles import table_options
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.folds import FoldOptions
 from quadrat.task.interface import BlendWeights
 from quadrat.task.model import Model

@@ -7,7 +7,8 @@ from pathlib import Path
 import quadrat
 from quadrat.app.project.folder import Project
 from quadrat.app.wording import PageError, about_file
-from quadrat.io import polygons, sheets
+from quadrat.io.geo import polygons
+from quadrat.io.tables import sheets
 
 
 @dataclass(frozen=True)

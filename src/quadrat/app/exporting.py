@@ -17,7 +17,7 @@ from quadrat.app.wording import PageError
 from quadrat.app.workbench import Workbench
 from quadrat.app.workflows import WORKFLOWS
 from quadrat.errors import QuadratError
-from quadrat.io.results import write_as
+from quadrat.io.tables.results import write_as
 from quadrat.messages import progress
 
 Files = Mapping[str, Path | pd.DataFrame]  # by name in the archive

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from quadrat.io import shared_roles
-from quadrat.io.cells import parse_number
-from quadrat.io.outline import Outline
+from quadrat.io.photos.outline import Outline
+from quadrat.io.tables import shared_roles
+from quadrat.io.tables.cells import parse_number
 
 CORNER_COLUMNS = [role.name for role in shared_roles.CORNERS]  # in results: x1, y1 to x4, y4
 

@@ -13,10 +13,10 @@ from quadrat.app.project.photos import CARRIED
 from quadrat.app.standing import Standing
 from quadrat.app.wording import PageError, about_file
 from quadrat.app.workflows.importer import as_texts
-from quadrat.io import shared_roles as shared
-from quadrat.io.cells import as_text
-from quadrat.io.roles import IGNORE, table_options
-from quadrat.io.table import Table, read_table
+from quadrat.io.tables import shared_roles as shared
+from quadrat.io.tables.cells import as_text
+from quadrat.io.tables.roles import IGNORE, table_options
+from quadrat.io.tables.table import Table, read_table
 from quadrat.messages import count
 from quadrat.run.sources import match_photos
 

@@ -16,7 +16,7 @@ from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.wording import PageError, for_page
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.files import digest_of
-from quadrat.io.photo import SUFFIXES, is_map, read_photo
+from quadrat.io.photos.photo import SUFFIXES, is_map, read_photo
 from quadrat.io.scene import Channels, is_mosaic
 from quadrat.run.folder_names import read_filings
 

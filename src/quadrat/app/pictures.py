@@ -13,7 +13,7 @@ from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Row
 from quadrat.errors import PhotoError
 from quadrat.io.files import atomic, key_of
-from quadrat.io.photo import read_photo
+from quadrat.io.photos.photo import read_photo
 from quadrat.io.scene import Channels, Scene, open_scene
 from quadrat.vision.tiling import reduction_for
 

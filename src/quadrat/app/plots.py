@@ -13,9 +13,9 @@ from quadrat.app.project.folder import Project
 from quadrat.app.standing import Item, Standing
 from quadrat.app.wording import PageError
 from quadrat.app.workflows.cover import BUFFER, RANGES, ROWS, STRAIGHT, TRIAL_CORNERS
-from quadrat.io.polygons import read_polygons
-from quadrat.io.results import SHAPES
+from quadrat.io.geo.polygons import read_polygons
 from quadrat.io.scene import Channels
+from quadrat.io.tables.results import SHAPES
 from quadrat.run.groups import polygon_names
 
 

@@ -14,7 +14,7 @@ from quadrat.app.project.names import file_name, unused
 from quadrat.app.wording import PageError
 from quadrat.errors import QuadratError
 from quadrat.io.files import digest_of
-from quadrat.io.model_folder import MANIFEST, built_in_models
+from quadrat.io.models.model_folder import MANIFEST, built_in_models
 from quadrat.task.model import Model
 from quadrat.task.registry import TASKS, all_tasks
 
@@ -37,7 +37,9 @@ class Shelf:
         self._lock = threading.Lock()
         self._open: dict[Offer, Model[Any]] = {}  # the least recently used comes first
         self._built_in = [
-            offer for folder in built_in_models().values() if (offer := _offer(folder, folder.name, "built in"))
+            offer
+            for folder in built_in_models().values()
+            if (offer := _offer(folder, folder.name, "built in"))
         ]
         self._built_in += [
             Offer(name, task.name, "built in", source=name, version=name)
@@ -49,7 +51,9 @@ class Shelf:
         offers = [*self._built_in, *_offers_in(self._models.folder, "", "project")]
         if self._outside:
             held = {offer.version for offer in offers}
-            offers += [offer for offer in _offers_in(self._outside, "./", "outside") if offer.version not in held]
+            offers += [
+                offer for offer in _offers_in(self._outside, "./", "outside") if offer.version not in held
+            ]
         return {offer.name: offer for offer in offers}
 
     def offer(self, name: str) -> Offer:

@@ -17,8 +17,8 @@ from quadrat.app.teaching import base_of
 from quadrat.app.wording import explained, for_page
 from quadrat.app.workbench import Workbench
 from quadrat.app.workflows import WORKFLOWS
-from quadrat.io import sheets as table_files
 from quadrat.io.files import key_of
+from quadrat.io.tables import sheets as table_files
 from quadrat.run.rows import OK
 
 _SHORT_KEY = 10

@@ -16,7 +16,7 @@ from quadrat.biomass.methods.arrays import Array, Mask
 from quadrat.biomass.methods.member import Member, averaged
 from quadrat.biomass.record import ModelRecord
 from quadrat.biomass.scale import Scale
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.messages import progress
 from quadrat.run.framing import FramedEntry, Framing, Kind
 from quadrat.run.framing.sizes import Frame

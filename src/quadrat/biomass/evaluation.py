@@ -14,7 +14,7 @@ from quadrat.biomass.metrics import Scores, column_means, score
 from quadrat.biomass.model import BiomassModel
 from quadrat.errors import QuadratError
 from quadrat.io.files import digest_of
-from quadrat.io.table import TableSource
+from quadrat.io.tables.table import TableSource
 from quadrat.messages import count, log
 from quadrat.run.framing.sizes import given_frame
 from quadrat.run.rows import COPY, ROUGH

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from quadrat.biomass.data.targets import Masses
 from quadrat.biomass.data.units import Unit
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
 
 
 class TargetScore(Strict):

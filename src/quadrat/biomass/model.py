@@ -19,9 +19,9 @@ from quadrat.biomass.predicting import estimate, predict
 from quadrat.biomass.record import ModelRecord
 from quadrat.biomass.validation import OutOfFold
 from quadrat.errors import QuadratError
-from quadrat.io.card import CardText, ScoreSheet
-from quadrat.io.model_folder import OUT_OF_FOLD, StoredModel, Tensors, prefixed, under
-from quadrat.io.recipes import changed
+from quadrat.io.models.card import CardText, ScoreSheet
+from quadrat.io.models.model_folder import OUT_OF_FOLD, StoredModel, Tensors, prefixed, under
+from quadrat.io.models.recipes import changed
 from quadrat.messages import log
 from quadrat.run.sources import Entry
 from quadrat.task.in_memory import Photos, listed

@@ -21,11 +21,11 @@ from quadrat.biomass.scale import NEEDS_FRAME
 from quadrat.biomass.season.places import with_paddocks
 from quadrat.biomass.season.summary import check_summary, summarise
 from quadrat.errors import QuadratError
-from quadrat.io.column_roles import NO_FILE
-from quadrat.io.columns import Name
-from quadrat.io.polygons import read_polygons
-from quadrat.io.roles import column_option
-from quadrat.io.table import Table, read_table
+from quadrat.io.geo.polygons import read_polygons
+from quadrat.io.tables.column_roles import NO_FILE
+from quadrat.io.tables.columns import Name
+from quadrat.io.tables.roles import column_option
+from quadrat.io.tables.table import Table, read_table
 from quadrat.messages import count, log
 from quadrat.run.framing import FramedEntry, framing_columns
 from quadrat.run.framing.sizes import Frame, given_frame

@@ -16,7 +16,7 @@ from pydantic import (
 from quadrat.biomass.data.targets import CSIRO, Reconcile, Targets
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.files import PathLike
-from quadrat.io.recipes import FoldCount, Precision, Seed, Share, Strict, TileSize, resolve
+from quadrat.io.models.recipes import FoldCount, Precision, Seed, Share, Strict, TileSize, resolve
 from quadrat.learn.schedule import Schedule
 from quadrat.run.framing.sizes import parse_frame
 from quadrat.vision.tiling import Flip

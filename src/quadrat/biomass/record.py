@@ -8,8 +8,8 @@ from quadrat.biomass.data.targets import TOTAL, Targets
 from quadrat.biomass.data.units import Units
 from quadrat.biomass.methods.member import MemberRecord
 from quadrat.biomass.validation import Validation
-from quadrat.io.card import TrainingData
-from quadrat.io.recipes import Strict
+from quadrat.io.models.card import TrainingData
+from quadrat.io.models.recipes import Strict
 from quadrat.run.framing.sizes import Frame
 from quadrat.task.model import Record
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from quadrat.biomass.corrections.rough import ASSUMED_GROUND_CM
 from quadrat.biomass.data.units import CSIRO_FRAME
 from quadrat.errors import PhotoError
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.run.framing import Framing, Kind
 from quadrat.run.framing.crops import is_crop
 from quadrat.run.framing.sizes import Frame

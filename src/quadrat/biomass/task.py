@@ -13,9 +13,9 @@ from quadrat.biomass.model import BiomassModel
 from quadrat.biomass.outputs.card import score_sheet
 from quadrat.biomass.season.summary import summarise
 from quadrat.errors import QuadratError
-from quadrat.io.card import ScoreSheet
-from quadrat.io.joining import join_tables
-from quadrat.io.table import Table, TableSource
+from quadrat.io.models.card import ScoreSheet
+from quadrat.io.tables.joining import join_tables
+from quadrat.io.tables.table import Table, TableSource
 from quadrat.task.interface import BlendWeights, Match, Task
 from quadrat.task.options import AdaptOptions, EvaluateOptions, PredictOptions, SummaryOptions, TrainOptions
 from quadrat.task.scoring import Evaluated

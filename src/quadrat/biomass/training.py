@@ -17,9 +17,9 @@ from quadrat.biomass.model import BiomassModel
 from quadrat.biomass.recipe import NetworkRecipe, load_recipe
 from quadrat.biomass.record import CutData, MeterScore, ModelRecord
 from quadrat.biomass.validation import OutOfFold, Validation
-from quadrat.io.card import DIGEST_LENGTH
-from quadrat.io.model_folder import Tensors, built_in_models, prefixed, read_model
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import DIGEST_LENGTH
+from quadrat.io.models.model_folder import Tensors, built_in_models, prefixed, read_model
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.folds import plan_folds
 from quadrat.learn.launch import launched_rank
 from quadrat.learn.precision import settle_precision

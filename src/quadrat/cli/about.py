@@ -20,8 +20,8 @@ _EXTRAS = [
 def list_built_ins() -> None:
     """List the built-in models and recipes."""
     from quadrat.cli.render import print_table
-    from quadrat.io.model_folder import built_in_models
-    from quadrat.io.recipes import built_in_recipes, read_settings
+    from quadrat.io.models.model_folder import built_in_models
+    from quadrat.io.models.recipes import built_in_recipes, read_settings
     from quadrat.task.registry import all_tasks
 
     rows = []
@@ -38,7 +38,7 @@ def list_built_ins() -> None:
 
 def show(name: Annotated[str, Argument(help="A built-in recipe, or a model.")]) -> None:
     """Print a recipe as TOML, or a model's card."""
-    from quadrat.io.recipes import built_in_recipes
+    from quadrat.io.models.recipes import built_in_recipes
 
     recipe = built_in_recipes().get(name)
     print(recipe.read_text(encoding="utf-8") if recipe else quadrat.load(name, device="cpu").card, end="")

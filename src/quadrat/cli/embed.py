@@ -26,8 +26,8 @@ def embed(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write a row of features for each photo, to model any trait of your own."""
-    from quadrat.io.outputs import check_replaceable
-    from quadrat.io.results import check_output
+    from quadrat.io.outputs.rule import check_replaceable
+    from quadrat.io.tables.results import check_output
 
     check_output(output)
     check_replaceable(output, overwrite, photos)

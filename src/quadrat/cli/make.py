@@ -84,7 +84,7 @@ def train(
 
 
 def _check_outputs(output: Path, overwrite: bool, report: Path | None) -> None:
-    from quadrat.io.model_folder import check_destination
+    from quadrat.io.models.model_folder import check_destination
     from quadrat.reports.page import check_report
 
     check_destination(output, overwrite)
@@ -162,7 +162,7 @@ def blend(
 ) -> None:
     """Make one model that averages several."""
     from quadrat.cli.render import print_scores
-    from quadrat.io.model_folder import check_destination
+    from quadrat.io.models.model_folder import check_destination
 
     check_destination(output, overwrite)
     if any(output.resolve() == Path(model).resolve() for model in models):

@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from quadrat.io.card import ScoreSheet
-from quadrat.io.results import to_csv
+from quadrat.io.models.card import ScoreSheet
+from quadrat.io.tables.results import to_csv
 
 _GAP, _WIDEST_TEXT = 2, 32  # in characters. Longer text wraps.
 _NOT_FOR_TERMINAL = re.compile(

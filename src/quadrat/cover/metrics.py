@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from quadrat.cover.data.classes import IGNORE
 from quadrat.cover.data.examples import Mask
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
 
 # Pixels by photo, true class and predicted class. The last true class is "unlabelled".
 Confusions = NDArray[np.int64]

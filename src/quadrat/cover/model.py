@@ -32,10 +32,10 @@ from quadrat.cover.predicting import predict
 from quadrat.cover.recipe import FREE_SETTINGS
 from quadrat.cover.record import ModelRecord
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.card import CardText, ScoreSheet
 from quadrat.io.files import PathLike, key_of
-from quadrat.io.model_folder import StoredModel, Tensors, prefixed, under
-from quadrat.io.recipes import Precision
+from quadrat.io.models.card import CardText, ScoreSheet
+from quadrat.io.models.model_folder import StoredModel, Tensors, prefixed, under
+from quadrat.io.models.recipes import Precision
 from quadrat.io.scene import Channels
 from quadrat.learn.precision import settle_precision
 from quadrat.run.familiar import Familiar

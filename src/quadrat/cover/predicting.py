@@ -18,10 +18,10 @@ from quadrat.cover.points.random_sample import read_random_points
 from quadrat.cover.trial.flights import dated
 from quadrat.cover.trial.indices import chosen_indices
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.polygons import read_polygons
-from quadrat.io.roles import check_table_options
+from quadrat.io.geo.polygons import read_polygons
 from quadrat.io.scene import is_mosaic
-from quadrat.io.table import read_table
+from quadrat.io.tables.roles import check_table_options
+from quadrat.io.tables.table import read_table
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar
 from quadrat.run.maps import map_paths

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from quadrat.io.files import PathLike
-from quadrat.io.recipes import Precision, Seed, Share, Strict, resolve
+from quadrat.io.models.recipes import Precision, Seed, Share, Strict, resolve
 from quadrat.io.scene import Channels
 
 WINDOW_STEP = 64  # pixels: the sides of a convolutional network's windows are multiples of it

@@ -8,7 +8,7 @@ from quadrat.cover.data.classes import Legend
 from quadrat.cover.methods.points.recipe import PointsRecipe
 from quadrat.cover.metrics import Scores
 from quadrat.cover.recipe import Recipe
-from quadrat.io.recipes import Precision, Strict
+from quadrat.io.models.recipes import Precision, Strict
 from quadrat.io.scene import Channels
 from quadrat.task.model import Record
 from quadrat.task.scoring import Validated

@@ -15,10 +15,10 @@ from quadrat.cover.outputs.card import score_sheet
 from quadrat.cover.outputs.results import class_names
 from quadrat.cover.outputs.visits import CHANGE, PLOTS, Visits
 from quadrat.errors import QuadratError
-from quadrat.io.card import ScoreSheet
-from quadrat.io.joining import join_tables
-from quadrat.io.recipes import read_settings
-from quadrat.io.table import Table, TableSource
+from quadrat.io.models.card import ScoreSheet
+from quadrat.io.models.recipes import read_settings
+from quadrat.io.tables.joining import join_tables
+from quadrat.io.tables.table import Table, TableSource
 from quadrat.task.interface import Match, Task
 from quadrat.task.options import AdaptOptions, EvaluateOptions, PredictOptions, SummaryOptions, TrainOptions
 from quadrat.task.scoring import Evaluated

@@ -22,8 +22,8 @@ from quadrat.cover.model import CoverModel
 from quadrat.cover.recipe import Labelling, ProbeRecipe, Recipe, SmallRecipe, largest_window, load_recipe
 from quadrat.cover.record import ModelRecord
 from quadrat.cover.validation import validated
-from quadrat.io.card import DIGEST_LENGTH, TrainingData
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import DIGEST_LENGTH, TrainingData
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.folds import FoldOptions
 from quadrat.learn.launch import launched_rank
 from quadrat.learn.runs import check_processes

@@ -12,13 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
-from quadrat.io.cells import is_blank
-from quadrat.io.columns import Column, column_key
 from quadrat.io.files import PathLike
-from quadrat.io.photo import Photo
-from quadrat.io.roles import Fit, Role
-from quadrat.io.shared_roles import DATE, PHOTO, TAKEN
-from quadrat.io.table import Table, read_table
+from quadrat.io.photos.photo import Photo
+from quadrat.io.tables.cells import is_blank
+from quadrat.io.tables.columns import Column, column_key
+from quadrat.io.tables.roles import Fit, Role
+from quadrat.io.tables.shared_roles import DATE, PHOTO, TAKEN
+from quadrat.io.tables.table import Table, read_table
 from quadrat.messages import count
 from quadrat.run.copies import originals
 from quadrat.run.folder_names import read_filings

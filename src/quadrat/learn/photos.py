@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from quadrat.errors import PhotoError
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.messages import log, progress
 from quadrat.run.sources import Entry
 from quadrat.run.threads import read_ahead

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors
-from quadrat.io.photo import Photo
-from quadrat.io.recipes import Precision
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision
+from quadrat.io.photos.photo import Photo
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.cache import recall, remember
 from quadrat.vision.engines import Runtime

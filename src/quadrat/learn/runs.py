@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from quadrat.errors import QuadratError
-from quadrat.io.recipes import Precision
+from quadrat.io.models.recipes import Precision
 from quadrat.learn.launch import launched_processes, launched_rank
 from quadrat.learn.trainer import Plan
 from quadrat.messages import count

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.outputs import check_replaceable, new_output
+from quadrat.io.outputs.rule import check_replaceable, new_output
 from quadrat.version import __version__
 
 _MOST_COLUMNS = 10

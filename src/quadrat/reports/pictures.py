@@ -12,8 +12,8 @@ from typing import TypeVar
 from PIL import Image
 
 from quadrat.errors import PhotoError
-from quadrat.io.outline import Outline
-from quadrat.io.photo import read_photo
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import read_photo
 from quadrat.io.scene import Channels, is_mosaic, open_scene
 from quadrat.reports.page import Picture
 from quadrat.run.threads import read_ahead

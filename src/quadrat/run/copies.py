@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from quadrat.errors import QuadratError
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.run.groups import group_photos
 from quadrat.run.sources import Entry
 

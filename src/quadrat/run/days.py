@@ -6,11 +6,11 @@ from datetime import date
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.dates import local_days
-from quadrat.io.photo import Photo
-from quadrat.io.roles import Fit, current_options
-from quadrat.io.shared_roles import DATE, TAKEN
-from quadrat.io.table import Table
+from quadrat.io.photos.photo import Photo
+from quadrat.io.tables.dates import local_days
+from quadrat.io.tables.roles import Fit, current_options
+from quadrat.io.tables.shared_roles import DATE, TAKEN
+from quadrat.io.tables.table import Table
 from quadrat.messages import count
 from quadrat.run.folder_names import Filing
 from quadrat.run.sources import Entry

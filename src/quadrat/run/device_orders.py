@@ -5,8 +5,8 @@ import math
 import numpy as np
 from PIL import ExifTags, Image
 
-from quadrat.io.colour import to_srgb
-from quadrat.io.photo import TURNS, opened
+from quadrat.io.photos.colour import to_srgb
+from quadrat.io.photos.photo import TURNS, opened
 from quadrat.run.framing.framer import Shot
 from quadrat.vision.device_cutter import Order
 from quadrat.vision.tiling import BoxTiler, Tiler

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.run.rows import UNFAMILIAR
 from quadrat.vision.clarity import FAULTS
 from quadrat.vision.graph import FeatureRequest

@@ -7,7 +7,7 @@ from datetime import date
 from itertools import takewhile
 from pathlib import PureWindowsPath
 
-from quadrat.io.dates import looks_like_date, parse_moment, possible_orders
+from quadrat.io.tables.dates import looks_like_date, parse_moment, possible_orders
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"

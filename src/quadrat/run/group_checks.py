@@ -11,12 +11,12 @@ from itertools import groupby
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.cells import as_text
-from quadrat.io.columns import Column
-from quadrat.io.roles import column_option
-from quadrat.io.shared_roles import BLOCK, FARM, PADDOCK, PLOT, VISIT
-from quadrat.io.shorthand import filled_down
-from quadrat.io.table import Table
+from quadrat.io.tables.cells import as_text
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import column_option
+from quadrat.io.tables.shared_roles import BLOCK, FARM, PADDOCK, PLOT, VISIT
+from quadrat.io.tables.shorthand import filled_down
+from quadrat.io.tables.table import Table
 from quadrat.run.sources import Entry
 
 # Columns about a photo, its taker, the day or the result, which never name a place.

@@ -9,11 +9,11 @@ from typing import Literal
 
 import pandas as pd
 
-from quadrat.io.cells import to_cell
-from quadrat.io.photo import Photo
-from quadrat.io.roles import Role, current_options
-from quadrat.io.shared_roles import BLOCK, DAY, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, VISIT, YEAR
-from quadrat.io.table import Table, read_table
+from quadrat.io.photos.photo import Photo
+from quadrat.io.tables.cells import to_cell
+from quadrat.io.tables.roles import Role, current_options
+from quadrat.io.tables.shared_roles import BLOCK, DAY, FARM, MONTH, PADDOCK, PHOTO, PLOT, SUBPLOT, VISIT, YEAR
+from quadrat.io.tables.table import Table, read_table
 from quadrat.run.days import date_the_undated, days_of
 from quadrat.run.folder_names import read_filings
 from quadrat.run.group_checks import check_groups, check_polygons, is_worded

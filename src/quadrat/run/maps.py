@@ -10,9 +10,9 @@ from PIL.PngImagePlugin import PngInfo
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike, digest_of, key_of
-from quadrat.io.legend_file import legend_file_of
-from quadrat.io.outputs import check_all_replaceable, is_own_output, new_output, remove_output
-from quadrat.io.photo import MAP_MARK, Photo
+from quadrat.io.geo.legend_file import legend_file_of
+from quadrat.io.outputs.rule import check_all_replaceable, is_own_output, new_output, remove_output
+from quadrat.io.photos.photo import MAP_MARK, Photo
 from quadrat.io.scene import files_of
 from quadrat.messages import progress
 from quadrat.run.pipeline import Measured, read_ahead

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors
-from quadrat.io.recipes import Precision
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.graph import FeatureRequest, Graph, tensors_key
 from quadrat.vision.tiling import Tiler

@@ -11,7 +11,7 @@ import numpy as np
 
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.files import key_of
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.messages import progress
 from quadrat.run.framing import Framer, Framing
 from quadrat.run.passes import Pass, plan_passes

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from quadrat.io.cells import Cell, as_text
-from quadrat.io.columns import column_key
-from quadrat.io.photo import Photo
-from quadrat.io.shared_roles import DATE
+from quadrat.io.photos.photo import Photo
+from quadrat.io.tables.cells import Cell, as_text
+from quadrat.io.tables.columns import column_key
+from quadrat.io.tables.shared_roles import DATE
 from quadrat.run.copies import copied_from
 from quadrat.run.days import wrongly_filled
 from quadrat.run.sources import Entry

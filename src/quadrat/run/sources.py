@@ -10,14 +10,15 @@ from pathlib import Path
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io import photo, sheets
 from quadrat.io.files import PathLike
-from quadrat.io.folders import files_in, folded_name, photo_id
-from quadrat.io.outline import Outline
-from quadrat.io.placeholders import is_placeholder
-from quadrat.io.roles import Role
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table, TableSource, read_table
+from quadrat.io.photos import photo
+from quadrat.io.photos.folders import files_in, folded_name, photo_id
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.placeholders import is_placeholder
+from quadrat.io.tables import sheets
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.messages import count, log
 
 _LONG_FORM = ("sample_id", "target_name", "target")  # a competition list has a row per photo and target

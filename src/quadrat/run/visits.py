@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from quadrat.io.cells import is_blank
-from quadrat.io.dates import local_days
-from quadrat.io.positions import read_positions
-from quadrat.io.shared_roles import DATE, DAY, MONTH, YEAR
-from quadrat.io.table import Table
+from quadrat.io.tables.cells import is_blank
+from quadrat.io.tables.dates import local_days
+from quadrat.io.tables.positions import read_positions
+from quadrat.io.tables.shared_roles import DATE, DAY, MONTH, YEAR
+from quadrat.io.tables.table import Table
 from quadrat.run.sources import Entry
 
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
-from quadrat.io.table import TableSource
+from quadrat.io.tables.table import TableSource
 from quadrat.messages import count, log
 from quadrat.run.framing import framed
 from quadrat.run.rows import COPY

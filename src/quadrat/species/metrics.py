@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
 from quadrat.learn.folds import Labels
 
 Presence = NDArray[np.bool_]  # photo, species

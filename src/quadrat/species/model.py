@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from quadrat.errors import QuadratError, suggest
-from quadrat.io.card import CardText, ScoreSheet
-from quadrat.io.model_folder import StoredModel, Tensors
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import CardText, ScoreSheet
+from quadrat.io.models.model_folder import StoredModel, Tensors
+from quadrat.io.tables.table import TableSource
 from quadrat.messages import progress
 from quadrat.run.framing import framed
 from quadrat.run.maps import map_paths

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from quadrat.errors import PhotoError
 from quadrat.io.files import key_of
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.learn.precision import RANGE_PHOTOS, is_within, settle_precision, spread
 from quadrat.messages import log
 from quadrat.run.sources import Entry

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from quadrat.io.files import PathLike
-from quadrat.io.recipes import FoldCount, Precision, Seed, Share, Strict, TileSize, resolve
+from quadrat.io.models.recipes import FoldCount, Precision, Seed, Share, Strict, TileSize, resolve
 
 Scale = Annotated[int, Field(ge=1, le=12)]
 

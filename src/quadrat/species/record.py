@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from quadrat.io.recipes import Precision, Strict
+from quadrat.io.models.recipes import Precision, Strict
 from quadrat.species.metrics import Scores
 from quadrat.species.recipe import Recipe
 from quadrat.task.model import Record

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.run.copies import originals
 from quadrat.run.familiar import Familiar, quality_fault
 from quadrat.run.framing import Framing

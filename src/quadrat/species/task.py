@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.card import ScoreSheet
 from quadrat.io.files import PathLike
-from quadrat.io.joining import join_tables
-from quadrat.io.model_folder import StoredModel
-from quadrat.io.table import Table, TableSource
+from quadrat.io.models.card import ScoreSheet
+from quadrat.io.models.model_folder import StoredModel
+from quadrat.io.tables.joining import join_tables
+from quadrat.io.tables.table import Table, TableSource
 from quadrat.species.data.columns import LIST_ROLES
 from quadrat.species.model import SpeciesModel
 from quadrat.species.outputs.card import score_sheet

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.card import DIGEST_LENGTH, TrainingData
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import DIGEST_LENGTH, TrainingData
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.folds import Folds
 from quadrat.learn.memory import check_inference_fits
 from quadrat.messages import count, log

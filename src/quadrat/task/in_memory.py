@@ -14,7 +14,7 @@ from PIL import Image
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.roles import Role
+from quadrat.io.tables.roles import Role
 from quadrat.run.sources import Entry, list_photos
 
 Pixels = Image.Image | NDArray[Any]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 import pandas as pd
 
 from quadrat.errors import QuadratError, suggest
-from quadrat.io.card import ScoreSheet
 from quadrat.io.files import PathLike
-from quadrat.io.model_folder import StoredModel
-from quadrat.io.roles import Role
-from quadrat.io.table import Table, TableSource
+from quadrat.io.models.card import ScoreSheet
+from quadrat.io.models.model_folder import StoredModel
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.table import Table, TableSource
 from quadrat.task.model import Model
 from quadrat.task.options import AdaptOptions, EvaluateOptions, Options, SummaryOptions, TrainOptions
 from quadrat.task.scoring import Evaluated

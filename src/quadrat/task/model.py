@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import pandas as pd
 
-from quadrat.io.card import CardText, ScoreSheet, TrainingData, model_card
 from quadrat.io.files import PathLike, key_of
-from quadrat.io.model_folder import OUT_OF_FOLD, TRAINING_LOG, StoredModel, Tensors, write_model
-from quadrat.io.recipes import Strict, changed
+from quadrat.io.models.card import CardText, ScoreSheet, TrainingData, model_card
+from quadrat.io.models.model_folder import OUT_OF_FOLD, TRAINING_LOG, StoredModel, Tensors, write_model
+from quadrat.io.models.recipes import Strict, changed
 from quadrat.io.scene import Channels
-from quadrat.io.table import TableSource
+from quadrat.io.tables.table import TableSource
 from quadrat.run.sources import Entry
 from quadrat.task.in_memory import Photos
 from quadrat.task.options import Checklist, ColumnChoices, PredictOptions

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.table import TableSource
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.folds import FoldOptions
 
 ColumnChoices = Mapping[str, str | Sequence[str]]  # headers by role

@@ -10,10 +10,10 @@ import pandas as pd
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike, key_of
-from quadrat.io.outputs import check_replaceable
-from quadrat.io.results import check_output, write
-from quadrat.io.roles import table_options
-from quadrat.io.table import read_table
+from quadrat.io.outputs.rule import check_replaceable
+from quadrat.io.tables.results import check_output, write
+from quadrat.io.tables.roles import table_options
+from quadrat.io.tables.table import read_table
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 from quadrat.task.in_memory import Photos, listed

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from quadrat.errors import QuadratError
-from quadrat.io.card import DIGEST_LENGTH, TrainingData
 from quadrat.io.files import digest_of
-from quadrat.io.recipes import Strict
+from quadrat.io.models.card import DIGEST_LENGTH, TrainingData
+from quadrat.io.models.recipes import Strict
 from quadrat.messages import count, log
 from quadrat.run.rows import is_measured
 

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from quadrat.errors import QuadratError
-from quadrat.io.bundles import bundled_weights
 from quadrat.io.files import atomic, cache_root, digest_of, key_of
-from quadrat.io.hub import fetch
-from quadrat.io.recipes import Strict
+from quadrat.io.models.bundles import bundled_weights
+from quadrat.io.models.hub import fetch
+from quadrat.io.models.recipes import Strict
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 

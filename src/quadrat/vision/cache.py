@@ -15,7 +15,7 @@ from safetensors.numpy import load
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import cache_root
-from quadrat.io.model_folder import Tensors, as_safetensors
+from quadrat.io.models.model_folder import Tensors, as_safetensors
 from quadrat.vision.engines.base import Outputs
 
 SECTIONS = ("features", "results", "networks", "backbones", "calibrations", "runs")

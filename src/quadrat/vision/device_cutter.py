@@ -20,7 +20,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 from torchvision import io
 
-from quadrat.io.outline import Outline
+from quadrat.io.photos.outline import Outline
 from quadrat.vision.clarity import clarity
 from quadrat.vision.tiling import Layout
 

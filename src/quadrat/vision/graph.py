@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors
-from quadrat.io.recipes import Precision
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision
 from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.tiling import Tiler
 

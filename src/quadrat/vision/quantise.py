@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.messages import progress
 from quadrat.vision.quantise_convolutions import measure_convolution_ranges, quantise_convolutions
 from quadrat.vision.tiling import Tiles

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.vision.tiling import Tiles
 
 _FEWEST_CHANNELS = 32  # below this, integers save less than converting to them costs

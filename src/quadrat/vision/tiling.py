@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 Tiles = NDArray[np.uint8]  # tile, height, width, RGB

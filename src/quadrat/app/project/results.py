@@ -37,7 +37,10 @@ class Results:
         with self._database.transaction() as connection:
             connection.executemany(
                 "REPLACE INTO results SELECT id, ?, ?, ? FROM photos WHERE id = ?",
-                [(task, result.inputs, json.dumps(result.tables), photo) for photo, result in results.items()],
+                [
+                    (task, result.inputs, json.dumps(result.tables), photo)
+                    for photo, result in results.items()
+                ],
             )
 
     def new_maps_folder(self) -> Path:

@@ -20,7 +20,9 @@ class SpeciesLabels:
         self._database = database
 
     def lists(self) -> dict[int, list[str]]:
-        return {photo: json.loads(names) for photo, names in self._database.rows("SELECT * FROM species_lists")}
+        return {
+            photo: json.loads(names) for photo, names in self._database.rows("SELECT * FROM species_lists")
+        }
 
     def correct(self, photo: int, start: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
         """Change a photo's list. If it has none yet, it begins as `start`."""

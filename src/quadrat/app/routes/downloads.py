@@ -15,7 +15,7 @@ from quadrat.app.routes.common import bench, body, start
 from quadrat.app.workbench import Workbench
 from quadrat.app.workflows.base import Workflow
 from quadrat.errors import QuadratError
-from quadrat.io.results import write_as
+from quadrat.io.tables.results import write_as
 
 routes = flask.Blueprint("downloads", __name__)
 

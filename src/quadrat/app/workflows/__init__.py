@@ -7,4 +7,6 @@ from quadrat.app.workflows.cover import Cover
 from quadrat.app.workflows.pasture import Pasture
 from quadrat.app.workflows.species import Species
 
-WORKFLOWS: dict[str, Workflow[Any]] = {workflow.task: workflow for workflow in (Pasture(), Cover(), Species())}
+WORKFLOWS: dict[str, Workflow[Any]] = {
+    workflow.task: workflow for workflow in (Pasture(), Cover(), Species())
+}

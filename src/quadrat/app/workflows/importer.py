@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from quadrat.app.fields import Field
-from quadrat.io.columns import Column
-from quadrat.io.roles import Role
-from quadrat.io.table import Table
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.table import Table
 
 
 class Importer:

@@ -11,9 +11,9 @@ from quadrat.biomass.data.labels import read_labels
 from quadrat.biomass.data.masses import CUT_ROLES, MassTable, read_masses
 from quadrat.biomass.data.readings import HEIGHT_ROLE
 from quadrat.biomass.season.places import read_areas, read_grazing
-from quadrat.io.columns import Column
-from quadrat.io.shared_roles import AREA, CAMERA_HEIGHT, GRAZED, PHOTO
-from quadrat.io.table import Table
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.shared_roles import AREA, CAMERA_HEIGHT, GRAZED, PHOTO
+from quadrat.io.tables.table import Table
 from quadrat.run.framing.sizes import CM_PER, given_frame
 
 _METERS = {"plate_height_cm": ("plate", "rpm"), "ruler_height_cm": ("ruler",)}  # the words that name each

@@ -18,9 +18,9 @@ from quadrat.biomass.predicting import read_readings
 from quadrat.biomass.record import Calibration, CutData, ModelRecord
 from quadrat.biomass.validation import OutOfFold
 from quadrat.errors import QuadratError
-from quadrat.io.card import DIGEST_LENGTH
-from quadrat.io.roles import column_option
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import DIGEST_LENGTH
+from quadrat.io.tables.roles import column_option
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.folds import FEWEST_GROUPS, FoldOptions, plan_folds, usable_groups
 from quadrat.messages import count, log
 from quadrat.run.framing.sizes import given_frame

@@ -16,7 +16,7 @@ from quadrat.biomass.data.readings import HEIGHT, METERS, Readings
 from quadrat.biomass.data.targets import Masses
 from quadrat.biomass.methods.arrays import Array, Mask, squared_distances
 from quadrat.biomass.methods.linear import Affine
-from quadrat.io.model_folder import Tensors, prefixed, under
+from quadrat.io.models.model_folder import Tensors, prefixed, under
 from quadrat.run.familiar import Familiar
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from enum import Enum, auto
 from quadrat.biomass.data import words
 from quadrat.biomass.data.targets import TOTAL
 from quadrat.biomass.data.units import Unit
-from quadrat.io.cells import as_text
-from quadrat.io.columns import Column
-from quadrat.io.roles import Fit, Role
+from quadrat.io.tables.cells import as_text
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import Fit, Role
 
 # Each unit of a header, as one of a model's two units and the factor that leads there.
 _UNITS: dict[str, tuple[Unit, float]] = {

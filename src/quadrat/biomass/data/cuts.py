@@ -14,12 +14,12 @@ from quadrat.biomass.data.targets import TOTAL, Masses, Targets
 from quadrat.biomass.data.units import Units
 from quadrat.biomass.methods.arrays import Array
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.outline import Outline
-from quadrat.io.photo import Photo
-from quadrat.io.roles import check_table_options
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import Photo
 from quadrat.io.scene import is_mosaic
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table
+from quadrat.io.tables.roles import check_table_options
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table
 from quadrat.learn.photos import inspect_photos
 from quadrat.messages import count, log
 from quadrat.run.copies import originals

@@ -13,8 +13,8 @@ from quadrat.biomass.data.missed_parts import check_no_part_is_missed
 from quadrat.biomass.data.targets import TOTAL
 from quadrat.biomass.data.words import OTHER_SHARES, WET_SHARES, is_plant
 from quadrat.errors import QuadratError
-from quadrat.io.columns import Column
-from quadrat.io.table import Table
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.table import Table
 
 _DRY_SHARES = (0.07, 0.97)  # of fresh herbage, from the lushest to hay
 # When looking for a column that is the sum of others: how many, and how much each one's share must vary.

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from quadrat.biomass.data.units import frame_label
-from quadrat.io.cells import as_text
-from quadrat.io.columns import Column
-from quadrat.io.roles import Fit, Role
-from quadrat.io.table import Table
+from quadrat.io.tables.cells import as_text
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import Fit, Role
+from quadrat.io.tables.table import Table
 from quadrat.messages import log
 from quadrat.run.framing.sizes import CM_PER, TWO_SIDES, Frame, parse_frame
 

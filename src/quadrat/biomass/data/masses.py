@@ -13,10 +13,10 @@ from quadrat.biomass.data.readings import HEIGHT_ROLE, NDVI_ROLE
 from quadrat.biomass.data.targets import COMPETITION_NAMES, TOTAL
 from quadrat.biomass.data.units import CSIRO_FRAME, Unit, Units, kg_ha_per_gram
 from quadrat.errors import QuadratError, suggest
-from quadrat.io.columns import Column, column_key
-from quadrat.io.roles import Role, column_option
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table, TableSource, read_table
+from quadrat.io.tables.columns import Column, column_key
+from quadrat.io.tables.roles import Role, column_option
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.run.framing.sizes import Frame
 
 # The competition's long form, and its submissions.

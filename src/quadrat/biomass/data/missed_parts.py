@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from quadrat.biomass.data import words
 from quadrat.biomass.data.columns import MASS, Kind, MassHeader
-from quadrat.io.cells import as_text, is_blank
-from quadrat.io.columns import Column
-from quadrat.io.table import Table
+from quadrat.io.tables.cells import as_text, is_blank
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.table import Table
 
 
 def check_no_part_is_missed(table: Table, parts: Sequence[Column]) -> None:

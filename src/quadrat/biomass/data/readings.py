@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from quadrat.biomass.methods.arrays import Array, Mask
-from quadrat.io.columns import Column, Name
-from quadrat.io.roles import Fit, Role
-from quadrat.io.table import Table
+from quadrat.io.tables.columns import Column, Name
+from quadrat.io.tables.roles import Fit, Role
+from quadrat.io.tables.table import Table
 from quadrat.run.framing.sizes import CM_PER
 from quadrat.run.sources import Entry
 from quadrat.run.visits import column_of

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.biomass.methods.arrays import like
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
 
 Masses = NDArray[np.floating[Any]]  # a row per photo, a column per target; grams per frame; NaN where unknown
 Reconcile = Literal["total", "parts", "off"]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
 from quadrat.run.framing.sizes import Frame
 
 Unit = Literal["g", "kg_ha"]

@@ -12,7 +12,7 @@ from quadrat.biomass.data.targets import Masses
 from quadrat.biomass.methods.arrays import Array, Mask, joined, like, mean_of
 from quadrat.biomass.methods.member import Member
 from quadrat.biomass.recipe import FrozenRecipe, Space
-from quadrat.io.model_folder import Tensors, under
+from quadrat.io.models.model_folder import Tensors, under
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import POOLINGS, FeatureRequest, PooledTaps, tapped_blocks
 

@@ -11,8 +11,8 @@ from pydantic import Field
 from quadrat.biomass.data.targets import Masses, Targets
 from quadrat.biomass.methods.arrays import mean_of
 from quadrat.biomass.recipe import Recipe
-from quadrat.io.model_folder import Tensors, under
-from quadrat.io.recipes import Precision, Strict
+from quadrat.io.models.model_folder import Tensors, under
+from quadrat.io.models.recipes import Precision, Strict
 from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.engines import finest
 from quadrat.vision.engines.base import Outputs

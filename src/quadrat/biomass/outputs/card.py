@@ -6,7 +6,7 @@ from quadrat.biomass.data.units import UNIT_LABELS, frame_label
 from quadrat.biomass.metrics import Scores
 from quadrat.biomass.record import ModelRecord
 from quadrat.biomass.validation import Validation
-from quadrat.io.card import CardText, ScoreSheet, figure, plain
+from quadrat.io.models.card import CardText, ScoreSheet, figure, plain
 from quadrat.messages import count
 
 

@@ -14,7 +14,7 @@ from quadrat.biomass.data.units import UNIT_LABELS
 from quadrat.biomass.estimator import Estimator, Observations
 from quadrat.biomass.methods.arrays import Array
 from quadrat.io.files import key_of
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.run.framing import FramedEntry, Framing
 from quadrat.run.framing.sizes import Frame
 from quadrat.run.maps import draw_maps

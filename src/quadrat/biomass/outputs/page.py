@@ -12,8 +12,8 @@ from quadrat.biomass.season.farm import GROWTH_WEEKS, farm_table, on_the_farm
 from quadrat.biomass.season.paddocks import paddock_table, paddock_visits, unit_of
 from quadrat.biomass.season.summary import in_polygons
 from quadrat.errors import QuadratError
-from quadrat.io.positions import read_positions
-from quadrat.io.table import Table
+from quadrat.io.tables.positions import read_positions
+from quadrat.io.tables.table import Table
 from quadrat.messages import count
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number

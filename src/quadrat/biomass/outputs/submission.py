@@ -7,7 +7,7 @@ import pandas as pd
 from quadrat.biomass.data.targets import COMPETITION_NAMES, CSIRO
 from quadrat.biomass.record import ModelRecord
 from quadrat.errors import QuadratError
-from quadrat.io.folders import photo_id
+from quadrat.io.photos.folders import photo_id
 from quadrat.run.sources import check_ids_differ
 
 

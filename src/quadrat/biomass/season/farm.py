@@ -8,7 +8,7 @@ import pandas as pd
 from quadrat.biomass.corrections.intervals import NORMAL_REACH
 from quadrat.biomass.season.budget import Budget
 from quadrat.errors import QuadratError
-from quadrat.io.column_roles import some
+from quadrat.io.tables.column_roles import some
 from quadrat.messages import count
 from quadrat.run.groups import NO_PADDOCK
 

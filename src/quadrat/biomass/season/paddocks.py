@@ -10,7 +10,7 @@ import pandas as pd
 from quadrat.biomass.corrections.intervals import COVERAGE, NORMAL_REACH
 from quadrat.biomass.season.places import read_areas, read_grazing
 from quadrat.errors import QuadratError
-from quadrat.io.table import Table
+from quadrat.io.tables.table import Table
 from quadrat.messages import count
 from quadrat.run.groups import group_rows
 from quadrat.run.rows import ROUGH, is_trusted

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from quadrat.biomass.methods.arrays import Array
-from quadrat.io.cells import as_text
-from quadrat.io.dates import parse_moment, possible_orders
-from quadrat.io.polygons import Polygons
-from quadrat.io.shared_roles import AREA, GRAZED, PADDOCK
-from quadrat.io.table import Table
+from quadrat.io.geo.polygons import Polygons
+from quadrat.io.tables.cells import as_text
+from quadrat.io.tables.dates import parse_moment, possible_orders
+from quadrat.io.tables.shared_roles import AREA, GRAZED, PADDOCK
+from quadrat.io.tables.table import Table
 from quadrat.run.groups import group_rows, one_spelling, polygon_names
 from quadrat.run.sources import Entry
 

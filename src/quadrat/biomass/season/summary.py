@@ -10,8 +10,8 @@ from quadrat.biomass.season.paddocks import paddock_table, paddock_visits, unit_
 from quadrat.biomass.season.places import read_areas, read_grazing, with_paddocks
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.polygons import read_polygons
-from quadrat.io.table import Table, read_table
+from quadrat.io.geo.polygons import read_polygons
+from quadrat.io.tables.table import Table, read_table
 from quadrat.run.sources import Entry
 from quadrat.run.visits import column_of, read_visits
 from quadrat.task.options import SummaryOptions

@@ -14,7 +14,7 @@ from quadrat.cover.data.classes import IGNORE, Legend
 from quadrat.cover.data.examples import Example, Labels, Mask, Reader, reader_of
 from quadrat.cover.data.masks import Drawn
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.photo import TURNS, opened, read_photo
+from quadrat.io.photos.photo import TURNS, opened, read_photo
 from quadrat.io.scene import is_mosaic
 from quadrat.messages import count, log
 from quadrat.run.pipeline import read_ahead

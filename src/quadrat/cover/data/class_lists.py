@@ -16,7 +16,7 @@ from quadrat.cover.data.classes import (
 )
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import QuadratError
-from quadrat.io.sheets import read_text
+from quadrat.io.tables.sheets import read_text
 from quadrat.messages import log
 
 _TABLES = ("classes.csv", "classes.xlsx")

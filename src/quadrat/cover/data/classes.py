@@ -14,9 +14,9 @@ from PIL import ImageColor
 from pydantic import Field
 
 from quadrat.errors import QuadratError, suggest
-from quadrat.io.recipes import Strict
-from quadrat.io.roles import Role
-from quadrat.io.table import Table, read_table
+from quadrat.io.models.recipes import Strict
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.table import Table, read_table
 from quadrat.messages import log
 
 IGNORE = 255  # in place of a class's number: unlabelled, or no data

@@ -19,12 +19,13 @@ from quadrat.cover.data.masks import Drawn, MaskFile
 from quadrat.cover.data.resolution import RESOLUTION, read_resolutions
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, suggest
-from quadrat.io import photo, polygons
-from quadrat.io.columns import Column
-from quadrat.io.roles import Fit, Role
+from quadrat.io.geo import polygons
+from quadrat.io.photos import photo
 from quadrat.io.scene import MOSAIC_SUFFIXES, is_mosaic, open_scene
-from quadrat.io.shared_roles import PHOTO, is_photo_file
-from quadrat.io.table import Table, TableSource, column_key, read_table
+from quadrat.io.tables.columns import Column, column_key
+from quadrat.io.tables.roles import Fit, Role
+from quadrat.io.tables.shared_roles import PHOTO, is_photo_file
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 

@@ -12,7 +12,7 @@ from quadrat.cover.data.classes import Legend
 from quadrat.cover.data.examples import Example
 from quadrat.cover.data.masks import MaskFile
 from quadrat.errors import PhotoError, QuadratError, raise_all
-from quadrat.io.photo import opened
+from quadrat.io.photos.photo import opened
 from quadrat.io.scene import is_mosaic
 from quadrat.messages import count, log
 from quadrat.run.pipeline import read_ahead
@@ -52,7 +52,7 @@ def checked_masks(examples: list[Example]) -> list[Example]:
 def _contents(mask: MaskFile) -> _Contents:
     with suppress(PhotoError):  # reading its classes will say so
         if mask.band_size:
-            from quadrat.io.raster import nodata_of, read_overview
+            from quadrat.io.geo.raster import nodata_of, read_overview
 
             size = min(mask.band_size[0], _SAMPLED_SIDE), min(mask.band_size[1], _SAMPLED_SIDE)
             return _Contents(
@@ -122,7 +122,7 @@ def _explains_white(legend: Legend) -> bool:
 def _misplaced(mask: Path, photo: Path) -> str | None:
     with suppress(PhotoError):
         if is_mosaic(mask) and is_mosaic(photo):
-            from quadrat.io.raster import shift_between
+            from quadrat.io.geo.raster import shift_between
 
             if not (shift := shift_between(mask, photo)) <= _FURTHEST_SHIFT:
                 return (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from quadrat.cover.data.classes import Legend, read_legend
 from quadrat.errors import QuadratError
-from quadrat.io.folders import photos_in
+from quadrat.io.photos.folders import photos_in
 from quadrat.messages import count, log
 
 _IMAGE_WORDS = {"img", "imgs", "image", "images", "photo", "photos", "jpegimages"}

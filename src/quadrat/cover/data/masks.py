@@ -13,9 +13,9 @@ from PIL import Image
 from quadrat.cover.data.classes import IGNORE, Legend
 from quadrat.cover.data.examples import Mask, Reader, Window, reader_of
 from quadrat.errors import PhotoError
-from quadrat.io.column_roles import some
-from quadrat.io.photo import opened, upright
+from quadrat.io.photos.photo import opened, upright
 from quadrat.io.scene import is_mosaic
+from quadrat.io.tables.column_roles import some
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class MaskFile:
         """Of a georeferenced mask of ids, which can be read in windows."""
         if not is_mosaic(self.path):
             return None
-        from quadrat.io.raster import band_size
+        from quadrat.io.geo.raster import band_size
 
         return band_size(self.path)
 
@@ -124,7 +124,7 @@ class MaskFile:
         return self._from_band if whole is None else reader_of(whole)
 
     def _from_band(self, window: Window) -> Mask:
-        from quadrat.io.raster import read_band
+        from quadrat.io.geo.raster import read_band
 
         values, known = read_band(self.path, *window), _by_id(self.legend, self.ignore)
         clear = np.ma.getmaskarray(values) & ~np.isin(values.data, list(known))

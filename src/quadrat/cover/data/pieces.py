@@ -20,7 +20,7 @@ from quadrat.cover.inference.windows import filled
 from quadrat.cover.metrics import Confusions, confusion
 from quadrat.cover.recipe import Recipe, largest_window
 from quadrat.errors import PhotoError, QuadratError, raise_all
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.io.scene import Channels, Picture, Pixels
 from quadrat.learn.memory import free_memory
 from quadrat.messages import log, progress

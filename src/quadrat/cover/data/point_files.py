@@ -15,15 +15,16 @@ from quadrat.cover.data.resolution import RESOLUTION
 from quadrat.cover.points.point import Placement
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, suggest
-from quadrat.io import polygons, sheets
-from quadrat.io.cells import BLANKS
-from quadrat.io.columns import Column, column_key
-from quadrat.io.folders import photo_id
-from quadrat.io.headers import the_header
-from quadrat.io.roles import Fit, Role, table_options
+from quadrat.io.geo import polygons
+from quadrat.io.photos.folders import photo_id
 from quadrat.io.scene import Channels, is_mosaic, open_scene
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table, TableSource, read_table
+from quadrat.io.tables import sheets
+from quadrat.io.tables.cells import BLANKS
+from quadrat.io.tables.columns import Column, column_key
+from quadrat.io.tables.headers import the_header
+from quadrat.io.tables.roles import Fit, Role, table_options
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry, entries_of, match_photos
 

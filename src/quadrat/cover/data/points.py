@@ -17,9 +17,9 @@ from quadrat.cover.data.point_files import Listed, is_point_file, read_point_fil
 from quadrat.cover.points.point import Point
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, raise_all, suggest
-from quadrat.io import photo
+from quadrat.io.photos import photo
 from quadrat.io.scene import Channels, is_mosaic, open_scene
-from quadrat.io.table import TableSource
+from quadrat.io.tables.table import TableSource
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 

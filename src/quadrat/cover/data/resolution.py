@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.columns import Column
-from quadrat.io.roles import Fit, Role
-from quadrat.io.table import Table
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import Fit, Role
+from quadrat.io.tables.table import Table
 from quadrat.run.framing.sizes import CM_PER
 
 _NAMES = {"resolution", "gsd", "pixel_size", "ground_resolution", "ground_sample_distance"}

@@ -9,7 +9,7 @@ import numpy as np
 from quadrat.cover.data.pieces import Pieces
 from quadrat.cover.recipe import Recipe
 from quadrat.errors import QuadratError
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.learn.folds import FEWEST_GROUPS, FoldOptions, Labels, assign_folds, codes, plan_folds
 from quadrat.run.sources import Entry
 

@@ -22,9 +22,9 @@ from quadrat.cover.points.point import Point
 from quadrat.cover.points.random_sample import training_points
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.recipes import changed
-from quadrat.io.roles import check_table_options
-from quadrat.io.table import TableSource
+from quadrat.io.models.recipes import changed
+from quadrat.io.tables.roles import check_table_options
+from quadrat.io.tables.table import TableSource
 from quadrat.messages import log
 from quadrat.run.rows import OK
 from quadrat.task.options import EvaluateOptions

@@ -18,11 +18,11 @@ from quadrat.cover.metrics import Confusions, Scores, score_shares, shares
 from quadrat.cover.outputs.maps import legend_of
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import QuadratError
-from quadrat.io.folders import photos_in
-from quadrat.io.outline import Outline
+from quadrat.io.photos.folders import photos_in
+from quadrat.io.photos.outline import Outline
 from quadrat.io.scene import open_scene
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table, TableSource, read_table
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.messages import log
 from quadrat.run.framing import framed
 from quadrat.run.maps import map_stems

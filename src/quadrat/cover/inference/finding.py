@@ -10,7 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from quadrat.errors import PhotoError
 from quadrat.io.files import digest_of, key_of
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.io.scene import files_of
 from quadrat.run.framing import Framing
 from quadrat.run.maps import is_drawn, note_drawn

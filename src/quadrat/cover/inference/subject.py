@@ -14,8 +14,8 @@ from quadrat.cover.inference.scale import Factors, factors_for, pixel_cm_of
 from quadrat.cover.recipe import Mapmaking
 from quadrat.errors import PhotoError
 from quadrat.io.files import digest_of
-from quadrat.io.outline import Outline
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.io.scene import MOSAIC_SUFFIXES, Channels, Picture, Scene, open_scene
 from quadrat.messages import progress
 from quadrat.run.framing import FramedEntry, Framer, Framing, framed, given_frame

@@ -24,7 +24,7 @@ from quadrat.cover.outputs.maps import map_writer
 from quadrat.cover.trial.indices import IndexReader
 from quadrat.errors import PhotoError
 from quadrat.io.files import key_of
-from quadrat.io.polygons import Polygons
+from quadrat.io.geo.polygons import Polygons
 from quadrat.io.scene import Scene
 from quadrat.messages import progress
 from quadrat.run.familiar import Familiar

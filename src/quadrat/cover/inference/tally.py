@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from quadrat.cover.data.classes import IGNORE
 from quadrat.cover.data.masks import Mask, Window
 from quadrat.cover.trial.indices import IndexReader, Sums
-from quadrat.io.polygons import Polygons
+from quadrat.io.geo.polygons import Polygons
 from quadrat.io.scene import Scene
 
 _CHUNK = 2048  # a side over which a pixel's ground area is taken as constant

@@ -9,8 +9,8 @@ from PIL import Image
 
 from quadrat.cover.recipe import ConvolutionalRecipe, ProbeRecipe, Recipe
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors
-from quadrat.io.recipes import Precision, Strict
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision, Strict
 from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.graph import FeatureRequest, Readout, tensors_key
 from quadrat.vision.tiling import Tiles

@@ -3,7 +3,7 @@
 from quadrat.cover.metrics import Scores
 from quadrat.cover.recipe import Rule
 from quadrat.cover.record import ModelRecord, Validation
-from quadrat.io.card import CardText, ScoreSheet, figure, plain
+from quadrat.io.models.card import CardText, ScoreSheet, figure, plain
 from quadrat.messages import count
 
 

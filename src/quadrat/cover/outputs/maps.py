@@ -10,7 +10,7 @@ from PIL import Image
 
 from quadrat.cover.data.classes import Legend
 from quadrat.cover.data.masks import Mask
-from quadrat.io.photo import opened
+from quadrat.io.photos.photo import opened
 from quadrat.io.scene import Picture, Scene, is_mosaic
 from quadrat.run.maps import save_map
 
@@ -31,7 +31,7 @@ def map_writer(
         image.putpalette([part for value in range(256) for part in colours.get(value, (0, 0, 0))])
         save_map(image, path, legend.model_dump_json(), source)
     else:
-        from quadrat.io.class_map import write_map, write_polygons
+        from quadrat.io.geo.class_map import write_map, write_polygons
         from quadrat.io.scene.mosaic import Mosaic
 
         assert isinstance(scene, Mosaic)
@@ -46,7 +46,7 @@ def map_writer(
 def legend_of(path: Path) -> Legend | None:
     """The classes of a map that Quadrat wrote."""
     if is_mosaic(path):
-        from quadrat.io.raster import tags_of
+        from quadrat.io.geo.raster import tags_of
 
         text = tags_of(path).get("legend")
     else:

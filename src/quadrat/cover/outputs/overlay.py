@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from quadrat.cover.data.classes import Legend
-from quadrat.io.photo import opened
+from quadrat.io.photos.photo import opened
 from quadrat.io.scene import is_mosaic
 
 _OPACITY = 120  # of 255
@@ -22,7 +22,7 @@ def colour_key(legend: Legend) -> dict[str, str]:
 def read_map(path: Path, size: tuple[int, int]) -> NDArray[np.uint8]:
     """A map's class ids, at another size."""
     if is_mosaic(path):
-        from quadrat.io.raster import read_overview
+        from quadrat.io.geo.raster import read_overview
 
         return read_overview(path, size)
     with opened(path) as file:

@@ -17,7 +17,7 @@ from quadrat.cover.outputs.visits import Visits, plot_names
 from quadrat.cover.trial.indices import INDICES
 from quadrat.errors import PhotoError
 from quadrat.io.files import PathLike
-from quadrat.io.table import Table
+from quadrat.io.tables.table import Table
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
 from quadrat.reports.pictures import SIDE, Finder, about_gallery, gallery, short_names, small

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from quadrat.cover.inference.finding import NO_DATA, Finding, Patch
 from quadrat.cover.metrics import shares
 from quadrat.cover.points.correction import Estimate
-from quadrat.io.columns import column_key
-from quadrat.io.polygons import Polygons
-from quadrat.io.results import SHAPES
-from quadrat.io.table import Table
+from quadrat.io.geo.polygons import Polygons
+from quadrat.io.tables.columns import column_key
+from quadrat.io.tables.results import SHAPES
+from quadrat.io.tables.table import Table
 from quadrat.messages import count, log
 from quadrat.run.framing import framing_columns
 from quadrat.run.rows import is_measured, result_table

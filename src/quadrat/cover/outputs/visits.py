@@ -11,8 +11,8 @@ import pandas as pd
 from quadrat.cover.outputs.results import class_names, estimate_columns, numbers_of
 from quadrat.cover.points.correction import Estimate
 from quadrat.errors import QuadratError
-from quadrat.io.shared_roles import PADDOCK
-from quadrat.io.table import Table
+from quadrat.io.tables.shared_roles import PADDOCK
+from quadrat.io.tables.table import Table
 from quadrat.run.change import PlotVisit, changes, plot_histories
 from quadrat.run.groups import ALL_PHOTOS, NO_PADDOCK, group_rows
 from quadrat.run.rows import is_trusted

@@ -18,12 +18,12 @@ from quadrat.cover.points.placing import gridded, placed, scattered
 from quadrat.cover.points.point import Placement, Point, points_table
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.columns import column_key
 from quadrat.io.files import PathLike
-from quadrat.io.polygons import Polygons, read_polygons
-from quadrat.io.recipes import changed
-from quadrat.io.roles import check_table_options
+from quadrat.io.geo.polygons import Polygons, read_polygons
+from quadrat.io.models.recipes import changed
 from quadrat.io.scene import MOSAIC_SUFFIXES, Channels, Scene, is_mosaic, open_scene
+from quadrat.io.tables.columns import column_key
+from quadrat.io.tables.roles import check_table_options
 from quadrat.messages import count, log, progress
 from quadrat.run.framing import Framer
 from quadrat.run.sources import Entry

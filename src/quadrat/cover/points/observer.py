@@ -17,7 +17,7 @@ from quadrat.cover.model import CoverModel
 from quadrat.cover.points.point import MARKED_ONE_IN, Point, mark_of
 from quadrat.errors import PhotoError
 from quadrat.io.files import digest_of
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.io.scene import Valid
 from quadrat.vision.tiling import Tiles
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.cover.inference.canvas import Spots
-from quadrat.io.outline import Outline
+from quadrat.io.photos.outline import Outline
 from quadrat.io.scene import Scene
 
 Floats = NDArray[np.float64]

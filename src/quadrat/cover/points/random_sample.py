@@ -13,7 +13,7 @@ from quadrat.cover.points.point import MARKED_ONE_IN, Point, mark_of
 from quadrat.cover.record import ModelRecord
 from quadrat.errors import QuadratError
 from quadrat.io.files import digest_of
-from quadrat.io.table import TableSource
+from quadrat.io.tables.table import TableSource
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 

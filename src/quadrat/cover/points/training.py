@@ -18,9 +18,9 @@ from quadrat.cover.points.validation import cross_validated
 from quadrat.cover.recipe import Labelling
 from quadrat.cover.record import LearnedPoints, ModelRecord
 from quadrat.errors import QuadratError
-from quadrat.io.card import DIGEST_LENGTH, TrainingData
-from quadrat.io.roles import check_table_options
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import DIGEST_LENGTH, TrainingData
+from quadrat.io.tables.roles import check_table_options
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.folds import FoldOptions, codes
 from quadrat.learn.memory import check_inference_fits
 from quadrat.messages import count, log

@@ -11,9 +11,9 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from quadrat.errors import PhotoError, QuadratError, suggest
-from quadrat.io import polygons
 from quadrat.io.files import PathLike
-from quadrat.io.raster import open_dataset
+from quadrat.io.geo import polygons
+from quadrat.io.geo.raster import open_dataset
 from quadrat.io.scene import is_mosaic
 from quadrat.messages import log
 

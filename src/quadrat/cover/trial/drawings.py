@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from quadrat.cover.trial.corners import ground_of
-from quadrat.io.polygons import Polygons
-from quadrat.io.raster import read_overview
+from quadrat.io.geo.polygons import Polygons
+from quadrat.io.geo.raster import read_overview
 from quadrat.io.scene import Channels
 from quadrat.reports import charts
 from quadrat.reports.pictures import small

@@ -6,8 +6,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
-from quadrat.io.roles import Role
-from quadrat.io.table import Table, TableSource, read_table
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.messages import count, log
 
 _PLOT = Role("plot", ("plot", "plot_id", "plot_no", "plot_number", "plotnumber", "plot_num", "plotid"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.scene import is_mosaic
-from quadrat.io.shared_roles import DATE
+from quadrat.io.tables.shared_roles import DATE
 from quadrat.messages import log
 from quadrat.run.folder_names import read_filings
 from quadrat.run.sources import Entry
@@ -49,7 +49,7 @@ def _tagged_days(entries: Sequence[Entry]) -> list[date | None]:
 
 
 def _tagged_day(path: Path) -> date | None:
-    from quadrat.io.raster import tags_of
+    from quadrat.io.geo.raster import tags_of
 
     with suppress(PhotoError, KeyError, ValueError):
         if is_mosaic(path):

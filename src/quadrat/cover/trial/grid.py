@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from quadrat.cover.trial.corners import Ground, Points
 from quadrat.errors import QuadratError
-from quadrat.io.outputs import new_output
+from quadrat.io.outputs.rule import new_output
 from quadrat.messages import count, log
 
 MOST_PLOTS = 100_000

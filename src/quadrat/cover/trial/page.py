@@ -9,9 +9,9 @@ from quadrat.cover.trial import drawings
 from quadrat.cover.trial.indices import INDICES, is_plant
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
-from quadrat.io.polygons import Polygons, read_polygons
-from quadrat.io.shared_roles import DATE
-from quadrat.io.table import Table
+from quadrat.io.geo.polygons import Polygons, read_polygons
+from quadrat.io.tables.shared_roles import DATE
+from quadrat.io.tables.table import Table
 from quadrat.reports.page import Section, number
 from quadrat.reports.pictures import Finder, about_gallery, gallery, short_names
 from quadrat.run.groups import polygon_names

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from quadrat.errors import PhotoError
-from quadrat.io.photo import opened
+from quadrat.io.photos.photo import opened
 from quadrat.io.scene.base import Box, Channels, Pixels, Scene, Valid
 from quadrat.io.scene.parts import files_of
 from quadrat.io.scene.picture import Picture, read_picture
@@ -21,7 +21,7 @@ def is_mosaic(path: Path) -> bool:
         return False
     is_vrt = path.suffix.lower() == ".vrt"
     if find_spec("rasterio"):
-        from quadrat.io.raster import is_georeferenced
+        from quadrat.io.geo.raster import is_georeferenced
 
         return is_vrt or is_georeferenced(path)
     if is_vrt:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.photo import Photo
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
+from quadrat.io.photos.photo import Photo
 
 Pixels = NDArray[np.uint8]  # height, width, RGB
 Valid = NDArray[np.bool_]

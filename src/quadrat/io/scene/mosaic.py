@@ -13,10 +13,10 @@ from rasterio.enums import MaskFlags, Resampling
 from rasterio.windows import Window
 
 from quadrat.errors import PhotoError
-from quadrat.io.borders import Border, find_borders
-from quadrat.io.brightness import USUAL_WHITES, as_bytes, can_hold_sentinels, is_data, white_of
-from quadrat.io.photo import Photo
-from quadrat.io.raster import open_dataset, reading
+from quadrat.io.geo.borders import Border, find_borders
+from quadrat.io.geo.brightness import USUAL_WHITES, as_bytes, can_hold_sentinels, is_data, white_of
+from quadrat.io.geo.raster import open_dataset, reading
+from quadrat.io.photos.photo import Photo
 from quadrat.io.scene.bands import COLOURS, bands_of
 from quadrat.io.scene.base import Box, Channels, Pixels, Scene, Valid
 from quadrat.io.scene.parts import files_of

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from quadrat.errors import PhotoError
-from quadrat.io.vrt import read_vrt
+from quadrat.io.geo.vrt import read_vrt
 
 _SIDE_FILES = ("w", ".aux.xml", ".msk", ".ovr")
 WORLD_FILES = (".tfw", ".jgw", ".pgw", ".wld")

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from quadrat.io.borders import Reader, find_borders
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.geo.borders import Reader, find_borders
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.io.scene.base import Box, Pixels, Scene, Valid
 from quadrat.io.scene.parts import WORLD_FILES
 

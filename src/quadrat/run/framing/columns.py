@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError, suggest
-from quadrat.io.outline import Outline
-from quadrat.io.shared_roles import ALL_CORNERS, CAMERA_HEIGHT, CORNERS, FRAMING
-from quadrat.io.table import Table
+from quadrat.io.photos.outline import Outline
+from quadrat.io.tables.shared_roles import ALL_CORNERS, CAMERA_HEIGHT, CORNERS, FRAMING
+from quadrat.io.tables.table import Table
 from quadrat.run.framing.kinds import FramedEntry, Framing, Kind
 from quadrat.run.framing.sizes import CM_PER
 from quadrat.run.sources import Entry

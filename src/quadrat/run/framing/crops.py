@@ -2,7 +2,7 @@
 
 import re
 
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.vision.tiling import shape_of
 
 # Long side over short.

@@ -7,8 +7,8 @@ from dataclasses import replace
 from PIL import Image
 
 from quadrat.errors import PhotoError
-from quadrat.io.outline import Outline
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.io.scene import is_mosaic
 from quadrat.messages import progress
 from quadrat.run.framing.crops import is_crop

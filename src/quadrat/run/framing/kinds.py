@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from quadrat.io.outline import Outline
+from quadrat.io.photos.outline import Outline
 from quadrat.run.sources import Entry
 
 

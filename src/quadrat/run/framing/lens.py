@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from quadrat.io.outline import Outline
-from quadrat.io.photo import Photo
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import Photo
 from quadrat.run.framing.crops import is_cut
 from quadrat.vision.tiling import shape_of
 

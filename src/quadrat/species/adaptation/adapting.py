@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from quadrat.errors import QuadratError
-from quadrat.io.card import DIGEST_LENGTH
-from quadrat.io.table import TableSource
+from quadrat.io.models.card import DIGEST_LENGTH
+from quadrat.io.tables.table import TableSource
 from quadrat.learn.precision import spread
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise, thinned

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from quadrat.errors import QuadratError
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.learn.folds import Labels
 from quadrat.run.sources import Entry
 from quadrat.species.adaptation.corrections import BoxedPlant

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.roles import Role
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table, TableSource
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table, TableSource
 from quadrat.learn.folds import Labels
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry, match_photos

@@ -12,9 +12,11 @@ from timm.data import ImageNetInfo, infer_imagenet_subset
 from timm.models import VisionTransformer
 
 from quadrat.errors import QuadratError
-from quadrat.io.card import TrainingData
 from quadrat.io.files import digest_of
-from quadrat.io.table import NoHeaderError, read_table, read_text
+from quadrat.io.models.card import TrainingData
+from quadrat.io.tables.headers import NoHeaderError
+from quadrat.io.tables.sheets import read_text
+from quadrat.io.tables.table import read_table
 from quadrat.messages import log
 from quadrat.species.classifiers.sources import CLASS_FILES, CONFIG, NAMES_FILE, WEIGHT_FILES, Source
 from quadrat.species.data.columns import SPECIES, SPECIES_ID

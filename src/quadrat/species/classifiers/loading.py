@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 
 from quadrat.errors import QuadratError
-from quadrat.io.model_folder import StoredModel, read_model
+from quadrat.io.models.model_folder import StoredModel, read_model
 from quadrat.species.classifiers.sources import Source
 from quadrat.vision.cache import mark_used
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quadrat.io.files import PathLike, cache_root, key_of
-from quadrat.io.hub import fetch, fetch_if_there, is_repository
-from quadrat.io.model_folder import MANIFEST
+from quadrat.io.models.hub import fetch, fetch_if_there, is_repository
+from quadrat.io.models.model_folder import MANIFEST
 from quadrat.version import __version__
 
 BUILT_IN = {

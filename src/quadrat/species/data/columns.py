@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from quadrat.io.cells import as_text
-from quadrat.io.columns import Column
-from quadrat.io.roles import Fit, Role
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import Table
+from quadrat.io.tables.cells import as_text
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import Fit, Role
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import Table
 
 _NOUNS = {"species", "taxon", "taxa", "spp", "sp", "scientific", "latin", "botanical", "binomial"}
 _FILLERS = {"name", "names", "list", "plant", "weed", "present", "found", "seen", "observed", "of", "the"}

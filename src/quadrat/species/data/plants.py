@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.folders import photos_in
-from quadrat.io.photo import Photo, is_map
-from quadrat.io.shared_roles import PHOTO
-from quadrat.io.table import TableSource, read_table
+from quadrat.io.photos.folders import photos_in
+from quadrat.io.photos.photo import Photo, is_map
+from quadrat.io.tables.shared_roles import PHOTO
+from quadrat.io.tables.table import TableSource, read_table
 from quadrat.learn.folds import FoldOptions, Folds, Labels, plan_folds
 from quadrat.learn.photos import inspect_photos
 from quadrat.messages import count, log

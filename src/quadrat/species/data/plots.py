@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from functools import partial
 
-from quadrat.io.folders import photo_id
-from quadrat.io.photo import Photo
+from quadrat.io.photos.folders import photo_id
+from quadrat.io.photos.photo import Photo
 from quadrat.run.groups import Unit, group_photos, labels_of, one_spelling
 from quadrat.run.sources import Entry
 from quadrat.run.visits import Visit, column_of, read_visits

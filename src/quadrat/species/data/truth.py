@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.cells import is_blank
-from quadrat.io.roles import Role
-from quadrat.io.shared_roles import BLOCK, FARM, PHOTO
-from quadrat.io.table import Table, TableSource, read_table
+from quadrat.io.tables.cells import is_blank
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.shared_roles import BLOCK, FARM, PHOTO
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.learn.folds import Labels, codes
 from quadrat.run.groups import labels_of, one_spelling
 from quadrat.run.rows import is_measured

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.vision.tiling import Tiles, reduction_for
 
 _LARGEST = 0.75  # of the tile's side, for a photo that shares it with others

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.run.familiar import unit_length
 from quadrat.species.methods.windows import Array, Rows
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.model_folder import Tensors, prefixed, under
+from quadrat.io.models.model_folder import Tensors, prefixed, under
 from quadrat.species.methods.fitting import Labelled
 from quadrat.species.methods.kernel import Kernel
 from quadrat.species.methods.windows import Array, Rows

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors
-from quadrat.io.recipes import Precision, Strict
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision, Strict
 from quadrat.species.methods.windows import Windows, blended, tile_shares
 from quadrat.species.recipe import DenseRecipe, Recipe
 from quadrat.vision.backbone_spec import BackboneSpec

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.model_folder import Tensors, prefixed, under
+from quadrat.io.models.model_folder import Tensors, prefixed, under
 from quadrat.learn.folds import Labels
 from quadrat.run.familiar import Familiar
 from quadrat.species.methods.head import Head

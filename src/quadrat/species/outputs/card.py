@@ -1,6 +1,6 @@
 """A species model's card, and its scores in words."""
 
-from quadrat.io.card import CardText, ScoreSheet, figure, plain
+from quadrat.io.models.card import CardText, ScoreSheet, figure, plain
 from quadrat.species.bank import CREDIT
 from quadrat.species.data.names import name_list
 from quadrat.species.metrics import Scores

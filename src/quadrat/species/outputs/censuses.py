@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from quadrat.io.roles import Role
-from quadrat.io.table import Table
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.table import Table
 from quadrat.run.framing import framed
 from quadrat.run.groups import Unit
 from quadrat.run.rows import is_trusted

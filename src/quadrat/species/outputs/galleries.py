@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.learn.precision import spread
 from quadrat.reports.page import Section, number
 from quadrat.reports.pictures import SIDE, Finder, about_gallery, gallery, small

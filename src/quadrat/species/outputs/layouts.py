@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from quadrat.io.columns import column_key
-from quadrat.io.folders import photo_id
-from quadrat.io.results import QUOTE_ALL
-from quadrat.io.table import read_table
+from quadrat.io.photos.folders import photo_id
+from quadrat.io.tables.columns import column_key
+from quadrat.io.tables.results import QUOTE_ALL
+from quadrat.io.tables.table import read_table
 from quadrat.messages import count, log
 from quadrat.run.change import changes
 from quadrat.run.rows import is_measured

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from quadrat.io.files import key_of
-from quadrat.io.photo import Photo, read_photo
+from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.run.maps import draw_maps
 from quadrat.run.pipeline import Measured
 from quadrat.species.lists import Lists

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from quadrat.io.table import Table
+from quadrat.io.tables.table import Table
 from quadrat.reports import charts
 from quadrat.reports.page import Page, Section, number
 from quadrat.reports.pictures import Finder, short_names

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quadrat.io.photo import Photo
+from quadrat.io.photos.photo import Photo
 from quadrat.run.framing import framing_columns
 from quadrat.run.rows import result_table
 from quadrat.species.data.columns import PRESENCE, SPECIES, SPECIES_ID

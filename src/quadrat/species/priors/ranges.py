@@ -9,10 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
-from quadrat.io.positions import read_positions
-from quadrat.io.roles import Role
-from quadrat.io.shared_roles import LATITUDE, LONGITUDE, POSITION
-from quadrat.io.table import NoHeaderError, Table, TableSource, read_table, read_text
+from quadrat.io.tables.headers import NoHeaderError
+from quadrat.io.tables.positions import read_positions
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.shared_roles import LATITUDE, LONGITUDE, POSITION
+from quadrat.io.tables.sheets import read_text
+from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.messages import count, log
 from quadrat.species.data.columns import GENUS, PRESENCE, SPECIES, SPECIES_ID, absences, species_cells
 from quadrat.species.data.names import Flora, name_list

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from typing import get_args
 
 from quadrat.errors import QuadratError, suggest
-from quadrat.io.model_folder import Tensors
-from quadrat.io.recipes import Precision
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision
 from quadrat.vision.engines.base import Engine
 from quadrat.vision.graph import Graph
 

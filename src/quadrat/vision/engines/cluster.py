@@ -13,8 +13,8 @@ from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors
-from quadrat.io.recipes import Precision
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision
 from quadrat.messages import count, log
 from quadrat.version import __version__
 from quadrat.vision.engines import PRECISIONS, Cluster, Runtime

@@ -14,8 +14,8 @@ import openvino as ov
 from filelock import FileLock
 
 from quadrat.io.files import atomic, cache_root, checksum, key_of
-from quadrat.io.model_folder import Tensors
-from quadrat.io.recipes import Precision
+from quadrat.io.models.model_folder import Tensors
+from quadrat.io.models.recipes import Precision
 from quadrat.messages import log
 from quadrat.vision.cache import mark_used, trim
 from quadrat.vision.engines.base import Outputs

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from quadrat.errors import QuadratError
-from quadrat.io.recipes import Precision
+from quadrat.io.models.recipes import Precision
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import Graph
 from quadrat.vision.tiling import Tiles

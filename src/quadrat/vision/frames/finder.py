@@ -13,9 +13,9 @@ import numpy as np
 from PIL import Image
 
 from quadrat.io.files import digest_of, key_of
-from quadrat.io.outline import Outline
-from quadrat.io.photo import Photo
-from quadrat.io.recipes import Precision
+from quadrat.io.models.recipes import Precision
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.photo import Photo
 from quadrat.vision.cache import recall, remember
 from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.base import Engine

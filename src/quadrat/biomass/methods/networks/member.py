@@ -9,7 +9,7 @@ from quadrat.biomass.methods.arrays import mean_of
 from quadrat.biomass.methods.member import Member
 from quadrat.biomass.recipe import NetworkRecipe
 from quadrat.io.files import key_of
-from quadrat.io.model_folder import Tensors, under
+from quadrat.io.models.model_folder import Tensors, under
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import Readout, tensors_key
 

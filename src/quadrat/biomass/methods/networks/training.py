@@ -20,7 +20,7 @@ from quadrat.biomass.methods.networks.views import Views
 from quadrat.biomass.recipe import NetworkRecipe
 from quadrat.errors import QuadratError
 from quadrat.io.files import atomic, checksum, key_of
-from quadrat.io.model_folder import Tensors, prefixed, save_tensors, under
+from quadrat.io.models.model_folder import Tensors, prefixed, save_tensors, under
 from quadrat.learn.folds import Folds, Labels, assign_folds, usable_groups
 from quadrat.learn.launch import launched_processes, launched_rank
 from quadrat.learn.memory import free_memory

@@ -9,7 +9,7 @@ from torch.utils.checkpoint import checkpoint
 from quadrat.biomass.data.targets import Targets
 from quadrat.biomass.methods.networks.heads import Heads
 from quadrat.biomass.recipe import NetworkRecipe
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.vision.backbone import Backbone
 from quadrat.vision.network import Branch
 

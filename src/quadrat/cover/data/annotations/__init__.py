@@ -6,7 +6,7 @@ from typing import Any
 
 from quadrat.cover.data.annotations import coco, cvat, labelme, yolo
 from quadrat.cover.data.annotations.export import Export, naming
-from quadrat.io.folders import files_in
+from quadrat.io.photos.folders import files_in
 
 SUFFIXES = frozenset({".xml", ".json", *yolo.YAML_SUFFIXES})
 

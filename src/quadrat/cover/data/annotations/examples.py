@@ -10,9 +10,9 @@ from quadrat.cover.data.classes import IGNORE, Legend, folded, is_background, is
 from quadrat.cover.data.examples import Example, groups_of
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import QuadratError
-from quadrat.io.column_roles import some
-from quadrat.io.folders import PhotoFinder, photo_id, photos_in
-from quadrat.io.roles import current_options
+from quadrat.io.photos.folders import PhotoFinder, photo_id, photos_in
+from quadrat.io.tables.column_roles import some
+from quadrat.io.tables.roles import current_options
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from quadrat.cover.data.annotations.shapes import Polygon, Shape, Size
 from quadrat.errors import QuadratError
-from quadrat.io.photo import MOST_PIXELS
+from quadrat.io.photos.photo import MOST_PIXELS
 
 
 @dataclass

@@ -12,7 +12,7 @@ from PIL import Image
 
 from quadrat.cover.data.annotations.export import Export, Labelled, naming
 from quadrat.cover.data.annotations.shapes import Bitmap, Shape, ellipse, polygon, rectangle
-from quadrat.io.photo import SUFFIXES
+from quadrat.io.photos.photo import SUFFIXES
 
 
 def is_labelme(content: Any) -> bool:

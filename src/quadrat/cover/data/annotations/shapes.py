@@ -12,7 +12,7 @@ from PIL import Image
 from quadrat.cover.data.classes import IGNORE, Legend
 from quadrat.cover.data.examples import Mask, Reader, reader_of
 from quadrat.errors import PhotoError
-from quadrat.io.photo import MOST_PIXELS
+from quadrat.io.photos.photo import MOST_PIXELS
 
 Size = tuple[int, int]  # width, height
 Patch = tuple[int, int, NDArray[np.bool_]]  # left, top, and the pixels that are inside

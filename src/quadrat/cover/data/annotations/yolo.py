@@ -5,9 +5,9 @@ from pathlib import Path
 from quadrat.cover.data.annotations.export import Export, Labelled, naming
 from quadrat.cover.data.annotations.shapes import polygon, rectangle
 from quadrat.errors import QuadratError
-from quadrat.io.folders import files_in
-from quadrat.io.photo import SUFFIXES
-from quadrat.io.sheets import read_text
+from quadrat.io.photos.folders import files_in
+from quadrat.io.photos.photo import SUFFIXES
+from quadrat.io.tables.sheets import read_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _NAME_LISTS = ("classes.txt", "obj.names")

@@ -13,7 +13,7 @@ from quadrat.cover.methods.probe.network import Decoder
 from quadrat.cover.methods.small import network as small
 from quadrat.cover.recipe import PidnetRecipe, ProbeRecipe, Recipe
 from quadrat.errors import QuadratError
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.vision.graph import tapped_blocks
 from quadrat.vision.network import Branch, Tokens
 

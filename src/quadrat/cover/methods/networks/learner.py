@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from quadrat.cover.data.pieces import Pieces
 from quadrat.cover.recipe import NetworkRecipe
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.learn.trainer import Learner, upload
 
 

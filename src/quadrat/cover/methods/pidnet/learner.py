@@ -16,7 +16,7 @@ from quadrat.cover.methods.pidnet.losses import boundaries, pidnet_loss
 from quadrat.cover.methods.pidnet.network import TRAINING_HEADS, Pidnet
 from quadrat.cover.metrics import dice
 from quadrat.cover.recipe import PidnetRecipe
-from quadrat.io.model_folder import Tensors
+from quadrat.io.models.model_folder import Tensors
 from quadrat.messages import log
 from quadrat.run.pipeline import Measured, read_ahead
 from quadrat.vision.tiling import Tiles

@@ -14,7 +14,7 @@ from quadrat.cover.inference.canvas import Spots, softmax
 from quadrat.cover.methods.points.recipe import PointsRecipe
 from quadrat.cover.methods.readout import OneWindow, Segmenter
 from quadrat.io.files import key_of
-from quadrat.io.recipes import Precision
+from quadrat.io.models.recipes import Precision
 from quadrat.io.scene import Pixels
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.vision.backbone_spec import BackboneSpec

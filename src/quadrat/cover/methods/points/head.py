@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.cover.methods.points.features import Descriptors, Features, Floats
-from quadrat.io.model_folder import Tensors, prefixed, under
+from quadrat.io.models.model_folder import Tensors, prefixed, under
 
 LEAST_PRIOR = 0.02  # however sure the network is of another class, so that points can overrule it
 

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from quadrat.cover.recipe import Labelling, Mapmaking
 from quadrat.io.files import PathLike
-from quadrat.io.recipes import Seed, resolve
+from quadrat.io.models.recipes import Seed, resolve
 
 METHOD = "points"
 

@@ -16,8 +16,8 @@ from quadrat.cover.methods.small.network import SmallNetwork
 from quadrat.cover.methods.small.variety import View, least_scale, mixed, relit, rephotographed, view_at
 from quadrat.cover.recipe import SmallRecipe
 from quadrat.errors import QuadratError
-from quadrat.io.hub import fetch
-from quadrat.io.model_folder import read_model, under
+from quadrat.io.models.hub import fetch
+from quadrat.io.models.model_folder import read_model, under
 from quadrat.vision.checkpoint import read_checkpoint
 
 _CROP = 128  # pixels a side

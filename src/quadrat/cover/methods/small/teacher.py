@@ -17,7 +17,7 @@ from quadrat.cover.inference.subject import Subject, stated_resolutions
 from quadrat.cover.model import CoverModel
 from quadrat.cover.recipe import SmallRecipe
 from quadrat.errors import PhotoError, QuadratError
-from quadrat.io.model_folder import read_model
+from quadrat.io.models.model_folder import read_model
 from quadrat.io.scene import Picture, Scene, open_scene
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import compress, pairwise
 
 from quadrat.errors import QuadratError
-from quadrat.io.cells import Cell, as_text, looks_like_number
-from quadrat.io.column_roles import ColumnRoles
-from quadrat.io.columns import Column
-from quadrat.io.headers import Body
-from quadrat.io.roles import Role
-from quadrat.io.shared_roles import AREA, FARM, PADDOCK, PHOTO, PLACES, is_photo_file
+from quadrat.io.tables.cells import Cell, as_text, looks_like_number
+from quadrat.io.tables.column_roles import ColumnRoles
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.headers import Body
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.shared_roles import AREA, FARM, PADDOCK, PHOTO, PLACES, is_photo_file
 
 _DITTO = frozenset({'"', "''", "”", "“", "〃", "ditto", "same", "as above", "same as above"})
 _TOTAL = re.compile(r"(?i)(?<![^\s(])((sub-?)?totals?|sum|means?|averages?|avg|median)(?![^\s:.()])")

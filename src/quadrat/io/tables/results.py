@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.cells import escaped, to_cell
-from quadrat.io.columns import Column, column_key
 from quadrat.io.files import PathLike
-from quadrat.io.headers import Body
-from quadrat.io.outputs import check_replaceable, new_output
-from quadrat.io.positions import read_positions
-from quadrat.io.shared_roles import LATITUDE, LONGITUDE, POSITION
-from quadrat.io.table import Table
+from quadrat.io.outputs.rule import check_replaceable, new_output
+from quadrat.io.tables.cells import escaped, to_cell
+from quadrat.io.tables.columns import Column, column_key
+from quadrat.io.tables.headers import Body
+from quadrat.io.tables.positions import read_positions
+from quadrat.io.tables.shared_roles import LATITUDE, LONGITUDE, POSITION
+from quadrat.io.tables.table import Table
 
 QUOTE_ALL = "quote_all"  # in a table's attrs, for a layout that demands it
 SHAPES = "shapes"  # in its attrs too: GeoJSON geometries by row, for rows that are not points

@@ -12,8 +12,8 @@ from zipfile import ZipFile, is_zipfile
 import pandas as pd
 
 from quadrat.errors import QuadratError
-from quadrat.io.cells import Cell, to_cell
-from quadrat.io.xlsx import complete_cells, extent
+from quadrat.io.tables.cells import Cell, to_cell
+from quadrat.io.tables.xlsx import complete_cells, extent
 
 WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 SUFFIXES = WORKBOOKS | {".csv", ".tsv", ".txt", ".parquet"}

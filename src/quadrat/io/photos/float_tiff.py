@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from quadrat.errors import PhotoError
-from quadrat.io.brightness import as_bytes, is_data
+from quadrat.io.geo.brightness import as_bytes, is_data
 
 _TAG = ExifTags.Base
 
@@ -48,7 +48,7 @@ def _bands(path: Path, tags: Image.Exif) -> NDArray[Any]:
         raise PhotoError(f"has {count} bands: export its red, green and blue as a photo")
     if not find_spec("rasterio"):
         raise PhotoError("floating-point TIFF: install Quadrat with its 'geo' extra to read it")
-    from quadrat.io.raster import open_dataset, reading
+    from quadrat.io.geo.raster import open_dataset, reading
 
     with reading(), open_dataset(path) as dataset:
         return dataset.read()

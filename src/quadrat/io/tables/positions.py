@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.io.cells import is_blank, parse_degrees
-from quadrat.io.shared_roles import GEOPOINT, LATITUDE, LONGITUDE, POSITION
-from quadrat.io.table import Table
+from quadrat.io.tables.cells import is_blank, parse_degrees
+from quadrat.io.tables.shared_roles import GEOPOINT, LATITUDE, LONGITUDE, POSITION
+from quadrat.io.tables.table import Table
 
 
 def read_positions(table: Table) -> NDArray[np.float64] | None:

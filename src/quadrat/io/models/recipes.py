@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from quadrat.errors import QuadratError, suggest
 from quadrat.io.files import PathLike
 
-FOLDER = Path(__file__).parent.parent / "recipes"
+FOLDER = Path(__file__).parents[2] / "recipes"
 
 Precision = Literal["int8", "bf16", "float32"]  # coarsest first
 Share = Annotated[float, Field(ge=0, lt=1)]

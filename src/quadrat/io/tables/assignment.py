@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from quadrat.io.cells import as_text
-from quadrat.io.columns import Column, column_key
-from quadrat.io.roles import IGNORE, Choice, Fit, Role
+from quadrat.io.tables.cells import as_text
+from quadrat.io.tables.columns import Column, column_key
+from quadrat.io.tables.roles import IGNORE, Choice, Fit, Role
 
 
 @dataclass

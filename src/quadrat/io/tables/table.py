@@ -15,19 +15,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError, raise_all, suggest
-from quadrat.io.cells import as_text, decimal_marks, parse_number
-from quadrat.io.column_roles import NO_FILE, ColumnRoles, some
-from quadrat.io.columns import column_key as column_key
-from quadrat.io.dates import local_days, parse_moment, possible_orders
 from quadrat.io.files import PathLike
-from quadrat.io.folders import PhotoFinder, as_on_disk
-from quadrat.io.headers import Body, read_body, the_header
-from quadrat.io.headers import NoHeaderError as NoHeaderError
-from quadrat.io.roles import Role
-from quadrat.io.shared_roles import DATE, PHOTO, PLACES, SHARED_ROLES
-from quadrat.io.sheets import read_text as read_text
-from quadrat.io.sheets import sheets_of
-from quadrat.io.shorthand import written_out
+from quadrat.io.photos.folders import PhotoFinder, as_on_disk
+from quadrat.io.tables.cells import as_text, decimal_marks, parse_number
+from quadrat.io.tables.column_roles import NO_FILE, ColumnRoles, some
+from quadrat.io.tables.columns import column_key
+from quadrat.io.tables.dates import local_days, parse_moment, possible_orders
+from quadrat.io.tables.headers import Body, read_body, the_header
+from quadrat.io.tables.roles import Role
+from quadrat.io.tables.shared_roles import DATE, PHOTO, PLACES, SHARED_ROLES
+from quadrat.io.tables.sheets import sheets_of
+from quadrat.io.tables.shorthand import written_out
 from quadrat.messages import count
 
 T = TypeVar("T")

@@ -13,10 +13,10 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from quadrat.errors import PhotoError
-from quadrat.io.exif import date_of
 from quadrat.io.files import key_of
-from quadrat.io.float_tiff import tiff_tags
-from quadrat.io.photo import opened
+from quadrat.io.photos.exif import date_of
+from quadrat.io.photos.float_tiff import tiff_tags
+from quadrat.io.photos.photo import opened
 
 SUFFIXES = frozenset({".png", ".jpg", ".tif", ".html", ".htm", ".gpkg"})
 _UNKNOWN = "0" * 16

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from quadrat.errors import QuadratError
-from quadrat.io import photo
-from quadrat.io.placeholders import is_placeholder, stands_for
+from quadrat.io.photos import photo
+from quadrat.io.photos.placeholders import is_placeholder, stands_for
 
 # What network drives and operating systems keep beside people's files: thumbnails, snapshots and bins.
 _SYSTEM_FOLDER = re.compile(

@@ -15,7 +15,7 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from quadrat.errors import PhotoError
-from quadrat.io.vrt import check_is_raster, read_vrt
+from quadrat.io.geo.vrt import check_is_raster, read_vrt
 
 GDAL_SETTINGS = {
     "GDAL_CACHEMAX": 256 * 2**20,  # it would take a twentieth of the machine's memory

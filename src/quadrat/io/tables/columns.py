@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from quadrat.io.cells import Cell, is_blank, looks_like_number
-from quadrat.io.dates import looks_like_date
+from quadrat.io.tables.cells import Cell, is_blank, looks_like_number
+from quadrat.io.tables.dates import looks_like_date
 
 # Each unit, and its spellings in a key. Longer units come first, as kg/ha holds both kg and ha.
 _DRY = r"(?:_?(?:of_)?(?:dm|dw|ms|ts|dry_matter))?(?:_per)?_?"

@@ -9,8 +9,8 @@ from enum import IntEnum
 from pathlib import Path
 
 from quadrat.errors import QuadratError, raise_all, suggest
-from quadrat.io.columns import Column, column_key
 from quadrat.io.files import PathLike
+from quadrat.io.tables.columns import Column, column_key
 from quadrat.messages import log
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from dateutil import parser
 
-from quadrat.io.cells import Cell, as_text, is_blank
+from quadrat.io.tables.cells import Cell, as_text, is_blank
 
 Order = Literal["dmy", "mdy", "ymd"]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from quadrat.io.recipes import Strict
+from quadrat.io.models.recipes import Strict
 
 DIGEST_LENGTH = 16
 

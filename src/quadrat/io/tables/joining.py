@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from quadrat.io.cells import Cell
-from quadrat.io.columns import Column
-from quadrat.io.headers import Body
-from quadrat.io.shared_roles import DATE, TAKEN
-from quadrat.io.table import Table
+from quadrat.io.tables.cells import Cell
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.headers import Body
+from quadrat.io.tables.shared_roles import DATE, TAKEN
+from quadrat.io.tables.table import Table
 
 
 def join_tables(tables: Sequence[Table]) -> Table:

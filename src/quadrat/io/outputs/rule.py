@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from quadrat.errors import QuadratError, raise_all
-from quadrat.io import receipts, seals
 from quadrat.io.files import PathLike, atomic
-from quadrat.io.legend_file import is_own_legend_file
+from quadrat.io.geo.legend_file import is_own_legend_file
+from quadrat.io.outputs import receipts, seals
 
 MAP_LAYER = "cover"  # in the GeoPackage of a map
 _TABLE_SUFFIXES = frozenset({".csv", ".xlsx", ".parquet", ".geojson"})

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 
-from quadrat.io import photo
-from quadrat.io.cells import Cell, as_text
-from quadrat.io.columns import Column
-from quadrat.io.roles import Fit, Role
+from quadrat.io.photos import photo
+from quadrat.io.tables.cells import Cell, as_text
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import Fit, Role
 
 Rule = Callable[[Column, Sequence[Column]], Fit]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from quadrat.io.cells import unescaped
 from quadrat.io.files import key_of
+from quadrat.io.tables.cells import unescaped
 from quadrat.messages import log
 
 _KEY_COLUMNS = {"photo", "epoch"}  # each table has one of them

@@ -12,14 +12,14 @@ from typing import BinaryIO
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from quadrat.errors import PhotoError
-from quadrat.io.colour import to_srgb
-from quadrat.io.decoding import decode
-from quadrat.io.exif import Camera, camera_of, date_of, position_of, utc_offset_of
 from quadrat.io.files import digest_of, key_of
-from quadrat.io.float_tiff import read_float_tiff, tiff_tags
-from quadrat.io.outline import Outline
-from quadrat.io.placeholders import NOT_DOWNLOADED, is_placeholder
-from quadrat.io.vrt import TIFF_STARTS
+from quadrat.io.geo.vrt import TIFF_STARTS
+from quadrat.io.photos.colour import to_srgb
+from quadrat.io.photos.decoding import decode
+from quadrat.io.photos.exif import Camera, camera_of, date_of, position_of, utc_offset_of
+from quadrat.io.photos.float_tiff import read_float_tiff, tiff_tags
+from quadrat.io.photos.outline import Outline
+from quadrat.io.photos.placeholders import NOT_DOWNLOADED, is_placeholder
 
 SUFFIXES = frozenset(
     {

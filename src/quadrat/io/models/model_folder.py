@@ -14,16 +14,16 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from quadrat.errors import QuadratError
-from quadrat.io import bundles
 from quadrat.io.files import PathLike, atomic, digest_of
-from quadrat.io.hub import fetch, is_repository
-from quadrat.io.model_tables import layout_of, read_model_table
-from quadrat.io.recipes import R
-from quadrat.io.results import to_csv
+from quadrat.io.models import bundles
+from quadrat.io.models.hub import fetch, is_repository
+from quadrat.io.models.model_tables import layout_of, read_model_table
+from quadrat.io.models.recipes import R
+from quadrat.io.tables.results import to_csv
 from quadrat.version import __version__
 
 FORMAT_VERSION = 1
-BUILT_IN = Path(__file__).parent.parent / "models"
+BUILT_IN = Path(__file__).parents[2] / "models"
 MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
 OUT_OF_FOLD, TRAINING_LOG = TABLES = "out_of_fold.csv", "training_log.csv"
 _OWN_FILES = {MANIFEST, WEIGHTS, CARD, *TABLES, bundles.FOLDER, ".DS_Store", "Thumbs.db", "desktop.ini"}

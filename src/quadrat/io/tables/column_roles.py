@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import NoReturn
 
 from quadrat.errors import QuadratError, raise_all
-from quadrat.io.assignment import assign
-from quadrat.io.columns import Column
-from quadrat.io.roles import IGNORE, Fit, Role, column_option, current_options
+from quadrat.io.tables.assignment import assign
+from quadrat.io.tables.columns import Column
+from quadrat.io.tables.roles import IGNORE, Fit, Role, column_option, current_options
 
 NO_FILE = "the table"  # what a DataFrame is called
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
 from quadrat.errors import QuadratError, raise_all
-from quadrat.io.cells import as_text, is_blank, looks_like_number
-from quadrat.io.columns import Column, Name, column_key
-from quadrat.io.dates import looks_like_date
-from quadrat.io.roles import Fit, Role, current_options
-from quadrat.io.sheets import Row, Sheet, check_size
+from quadrat.io.tables.cells import as_text, is_blank, looks_like_number
+from quadrat.io.tables.columns import Column, Name, column_key
+from quadrat.io.tables.dates import looks_like_date
+from quadrat.io.tables.roles import Fit, Role, current_options
+from quadrat.io.tables.sheets import Row, Sheet, check_size
 
 _HEADER_WITHIN = 30  # rows of titles and notes that may stand above the header
 

@@ -20,10 +20,10 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from quadrat.io.legend_file import write_legend_file
-from quadrat.io.outputs import MAP_LAYER, new_output, remove_output
-from quadrat.io.photo import MAP_MARK
-from quadrat.io.raster import GDAL_SETTINGS
+from quadrat.io.geo.legend_file import write_legend_file
+from quadrat.io.geo.raster import GDAL_SETTINGS
+from quadrat.io.outputs.rule import MAP_LAYER, new_output, remove_output
+from quadrat.io.photos.photo import MAP_MARK
 from quadrat.io.scene.mosaic import Mosaic
 
 _WRITTEN_AT_ONCE = 50_000

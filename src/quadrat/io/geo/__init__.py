@@ -1,0 +1,1 @@
+"""Georeferenced files: rasters with their borders, maps of classes, and polygons."""

@@ -1,0 +1,1 @@
+"""Models and recipes on disk, their cards, and downloads."""
