@@ -1,4 +1,4 @@
-"""Two last steps for `green-cover`. Each cut its errors on the data sets that were left out."""
+"""Two last steps for `green-cover`. They were chosen on the data sets that were left out."""
 
 import math
 from pathlib import Path
