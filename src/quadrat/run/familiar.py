@@ -128,8 +128,10 @@ class Familiar:
         return replace(self, known=np.concatenate([self.known, added]))
 
     def tensors(self) -> Tensors:
-        towns = {} if self.towns is None else {"familiar/towns": self.towns}
-        return {"familiar/known": self.known, "familiar/limits": self.limits} | towns
+        tensors: Tensors = {"familiar/known": self.known, "familiar/limits": self.limits}
+        if self.towns is not None:
+            tensors["familiar/towns"] = self.towns
+        return tensors
 
     @classmethod
     def of(cls, tensors: dict[str, Any]) -> "Familiar | None":

@@ -76,7 +76,7 @@ def _by_number(book: Table, grid: geopandas.GeoDataFrame) -> NDArray[np.int64]:
 def _counted(book: Table, key: str, most: int, things: str) -> NDArray[np.int64]:
     numbers = book.numbers(key)
     for row in np.array(book.rows)[~np.isin(numbers, np.arange(most) + 1)]:
-        book.complain(row, key, f"the grid has {things} 1 to {most}, and not '{book.text.at[row, key]}'")
+        book.complain(row, key, f"the grid has {things} 1 to {most}, and not '{book.text.at[row, key]!s}'")
     book.check()
     return numbers.astype(np.int64)
 

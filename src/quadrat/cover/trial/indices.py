@@ -65,8 +65,9 @@ class IndexReader:
 
     def __init__(self, scene: Scene, names: Sequence[str], classes: Sequence[str]) -> None:
         self._scene: Any = scene
+        bands = getattr(scene, "named_bands", _COLOURS)  # a photo has only its colours
         self._names, self._classes = names, classes
-        self._present = set(_COLOURS if isinstance(scene, Picture) else self._scene.named_bands)
+        self._present = set(bands)
         self._possible = [name for name in names if self._present >= set(INDICES[name].bands)]
         self._bands = sorted({band for name in self._possible for band in INDICES[name].bands})
 

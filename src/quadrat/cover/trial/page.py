@@ -59,7 +59,8 @@ def _rows(results: Table, legend: Legend) -> pd.DataFrame:
         rows["polygon"] = results.numbers("polygon")
     if treatment := next((key for key in _TREATMENTS if key in results.headers), None):
         rows["treatment"] = results.text[treatment].to_numpy()
-    rows["date"] = pd.to_datetime(results.dates(column.key) if (column := results.get(DATE)) else None)
+    days = results.dates(column.key) if (column := results.get(DATE)) else [None] * len(rows)
+    rows["date"] = pd.to_datetime(pd.Series(days, dtype=object))
     results.check()
 
     rows = rows[rows["status"].map(is_measured).astype(bool) & (rows["area_m2"] > 0)].copy()

@@ -49,7 +49,8 @@ def taught_examples(
     lessons = _chosen(entries, teacher, recipe, folder)
     log.info("The teacher is labelling %s.", count(len(lessons), "picture"))
     subjects = [Subject(lesson.entry, lesson.resolution_cm) for lesson in lessons]
-    legend, examples = teacher.record.labels, []
+    legend = teacher.record.labels
+    examples: list[Example] = []
     for mapped, lesson in zip(teacher.mapper.maps(subjects, cached=True), lessons, strict=True):
         if isinstance(mapped.job, str):
             raise QuadratError(f"{lesson.entry.name}: {mapped.job}")
