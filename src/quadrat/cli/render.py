@@ -68,10 +68,15 @@ def print_frame(frame: pd.DataFrame) -> None:
     right = [column[0] for column, name in zip(columns, frame, strict=True) if is_numeric_dtype(frame[name])]
     first, *others = columns
     parts: list[list[list[str]]] = [[first]]
+    groups: list[list[list[str]]] = []  # a figure stays beside its interval
     for column in others:
-        if sum(map(_width, [*parts[-1], column])) > _console().width and len(parts[-1]) > 1:
+        if not (groups and column[0].startswith("90%")):
+            groups.append([])
+        groups[-1].append(column)
+    for group in groups:
+        if sum(map(_width, [*parts[-1], *group])) > _console().width and len(parts[-1]) > 1:
             parts.append([first])
-        parts[-1].append(column)
+        parts[-1] += group
     for part in parts:
         if part is not parts[0]:
             print()
@@ -103,4 +108,4 @@ def _cell(name: str, value: Any) -> str:
         return f"{value:.0f}"
     if isinstance(value, float) and re.search(r"_(g|percent|from|to|change|feed)(_low|_high)?$", name):
         return f"{value:.1f}"
-    return str(value)
+    return f"{value:.2f}" if isinstance(value, float) and name.endswith("_m2") else str(value)
