@@ -85,16 +85,17 @@ def test_other_formats_and_colour_spaces_take_the_ordinary_reader(device, tmp_pa
     assert [isinstance(order.source, bytes) for order in orders] == [False, False, False, True]
 
 
-@pytest.mark.parametrize("decoder_works", [True, False])
+# In a search for a frame, the processor decodes these small photos, and the device takes its pixels.
+@pytest.mark.parametrize(("cropped", "decoder_works"), [(False, True), (True, True), (True, False)])
 def test_a_whole_run_gives_the_ordinary_table(
-    device, decoder_works, model_folder, rows, tmp_path, monkeypatch
+    device, cropped, decoder_works, model_folder, rows, tmp_path, monkeypatch
 ):
     for number, photo in enumerate(rows["photo"][:5]):
         Image.open(photo).save(tmp_path / f"{number}.jpg", quality=95, subsampling=0)
     whole = (tmp_path / "0.jpg").read_bytes()
     (tmp_path / "cut short.jpg").write_bytes(whole[: len(whole) // 2])
     (tmp_path / "hole.jpg").write_bytes(whole[: len(whole) // 2] + whole[len(whole) // 2 + 9000 :])
-    expected = quadrat.load(model_folder, device="cpu").predict(tmp_path)
+    expected = quadrat.load(model_folder, device="cpu").predict(tmp_path, cropped=cropped)
 
     def refuse(*_):
         raise RuntimeError("nvjpegDecodeBatched failed")
@@ -102,7 +103,9 @@ def test_a_whole_run_gives_the_ordinary_table(
     monkeypatch.setattr(Runtime, "cuts_on_device", True)
     if not decoder_works:
         monkeypatch.setattr(device_cutter.io, "decode_jpeg", refuse)
-    found = quadrat.load(model_folder, device=device, engine="torch", cache=False).predict(tmp_path)
+    found = quadrat.load(model_folder, device=device, engine="torch", cache=False).predict(
+        tmp_path, cropped=cropped
+    )
     assert found["status"].tolist() == expected["status"].tolist()
     assert found["total_g"].isna().tolist() == [False] * 5 + [True] * 2
     np.testing.assert_allclose(found["total_g"], expected["total_g"], rtol=0.04 if decoder_works else 0.002)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from quadrat.vision.network import Branch, Network
 
 # Part of every cache key. Raise it when decoding, tiling or a network's arithmetic changes.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 
 POOLINGS = ("mean", "max", "min", "gem")
 

@@ -85,8 +85,11 @@ def find_borders(
     darkest = 0 if is_bytes else min(0, *(line.min() for line in lines))
     rounding = _JPEG_ROUNDING if is_bytes else 0
     has_fringe_by_fill = {}
+    is_tagged = nodata is not None and _is_near(rim, nodata, 0).sum() >= 4
     for fill in sorted({darkest, 0, brightest}):
-        if (near := _is_near(rim, fill, rounding).sum()) >= 4:
+        # Beside a tagged border, a few bright pixels are no sign of another, and not worth a search.
+        least = max(4, rim.shape[1] // 200) if is_tagged and fill != nodata else 4
+        if (near := _is_near(rim, fill, rounding).sum()) >= least:
             is_off_by_a_little = _is_near(rim, fill, 0).sum() < near / 2
             has_fringe = bool(is_bytes and (is_lossy or is_off_by_a_little or _shows_fringe(lines, fill)))
             if has_fringe or fill != nodata:

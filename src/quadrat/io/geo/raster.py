@@ -18,7 +18,7 @@ from quadrat.errors import PhotoError
 from quadrat.io.geo.vrt import check_is_raster, read_vrt
 
 GDAL_SETTINGS = {
-    "GDAL_CACHEMAX": 256 * 2**20,  # it would take a twentieth of the machine's memory
+    "GDAL_CACHEMAX": 160 * 2**20,  # it would take a twentieth of the machine's memory
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
 }
 
