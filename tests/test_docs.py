@@ -74,9 +74,10 @@ def test_examples(run, project, page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(project / "work", tmp_path / "work"))
     monkeypatch.setattr(model_folder, "BUILT_IN", project / "models")
     monkeypatch.setattr(recipes, "FOLDER", project / "recipes")
+    names = {"quadrat": quadrat}
     for language, text in examples(page):
         if language == "python":
-            exec(text, {"quadrat": quadrat})
+            exec(text, names)
         elif language == "toml":
             Path("mine.toml").write_text(text)
             task = recipes.read_settings(tomllib.loads(text)["base"])["task"]

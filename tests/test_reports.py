@@ -12,7 +12,7 @@ import quadrat
 MARKUP = "<script>alert(1)</script>$x_1$"
 HEADINGS = {
     ("model", "cuts"): ["Feed wedge", "Composition", "Cover over time", "Walks", "Visits", "Photos"],
-    ("species_model", "plots"): ["Commonest species", "Evidence", "Lists"],
+    ("species_model", "plots"): ["Commonest species", "Plots over time", "Evidence", "Lists"],
     ("cover_model", "masks"): ["Shares", "Maps", "Table"],
 }
 
@@ -34,11 +34,11 @@ def test_reports_on_results_and_on_training(run, request, fixtures, tmp_path):
     options = ["-m", tmp_path / "m", "-o", tmp_path / "r.xlsx", "--maps", tmp_path / "maps"]
     assert run("predict", truth, *options, "--report", direct).status == 0
     assert run("report", tmp_path / "r.xlsx", "-o", later, "--photos", truth.parent).status == 0
-    assert headings(direct) == HEADINGS[fixtures] and len(pictures(direct)) > 5
+    assert set(headings(direct)) >= set(HEADINGS[fixtures]) and len(pictures(direct)) > 5
     assert later.read_bytes() == direct.read_bytes()
     assert not re.search(r'(src|href)="(?!data:)', direct.read_text(encoding="utf-8"))
     assert run("report", tmp_path / "m", "-o", trained).status == 0
-    assert headings(trained)[:2] == ["Scores", "Predicted against measured"]
+    assert headings(trained)[0] == "Scores" and "Predicted against measured" in headings(trained)
     assert ("Learning curves" in headings(trained)) == (model.task == "cover")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from quadrat.cli import about, make, measure, plots
+from quadrat.cli import about, make, measure, plots, results
 from quadrat.cli.app import app as open_app
 from quadrat.cli.demo import demo
 from quadrat.cli.embed import embed
@@ -29,7 +29,8 @@ for command in (
     measure.evaluate,
     make.adapt,
     make.blend,
-    measure.report,
+    results.summarise,
+    results.report,
     make.export,
     points,
     embed,

@@ -179,27 +179,3 @@ def evaluate(
         print_scores(score_sheet(scores))
     if scores["unscored"]:
         raise Exit(1)
-
-
-def report(
-    results: Annotated[list[str], Argument(help="Tables from 'predict', or a model.")],
-    output: Annotated[Path, Option("--output", "-o", help="The .html file to write.")],
-    photos: Annotated[Path | None, Option(help="The folder that the table's photo paths start from.")] = None,
-    columns: options.Columns = None,
-    polygons: options.Polygons = None,
-    target: options.Target = None,
-    demand: options.Demand = None,
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Write a report on results, or on a model's training."""
-    quadrat.report(
-        results,
-        output,
-        photos=photos,
-        columns=options.parse_columns(columns),
-        polygons=polygons,
-        target=target,
-        demand=demand,
-        overwrite=overwrite,
-    )
-    log.info("Wrote %s.", output)
