@@ -129,6 +129,15 @@ def test_stark_and_small_frames_are_found(tmp_path, material, fill):
     assert gap(framings(tmp_path)[0].outline.corners, corners, photo.size) < 0.01
 
 
+def test_a_small_rectangle_off_to_one_side_is_no_frame(tmp_path):
+    tray, _ = photograph((500, 375), (70, 30), Material(np.ones(3), width=0.08), fill=0.85, turn=0)
+    for name, place in [("aside", (0, 0)), ("middle", (250, 188))]:
+        ground = Image.fromarray(draw_grass(np.random.default_rng(0), (1000, 750)))
+        ground.paste(tray, place)
+        ground.save(tmp_path / f"{name}.jpg")
+    assert [framing.kind for framing in framings(tmp_path)] == ["whole photo", "found"]
+
+
 def test_a_photo_is_searched_once(tmp_path, monkeypatch):
     photograph((640, 480), (50, 50), PIPE)[0].save(tmp_path / "a.jpg")
     first = framings(tmp_path)

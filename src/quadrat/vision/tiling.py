@@ -96,6 +96,8 @@ class Tiler(Protocol):
 
     def model_dump(self) -> dict[str, Any]: ...
 
+    def __hash__(self) -> int: ...
+
 
 class BoxTiler(Strict, ABC):
     """A tiler whose tiles are plain boxes, so that a GPU can cut them too."""

@@ -31,6 +31,8 @@ _SMALLEST_PHOTO = 200  # pixels across, under which a frame's bars cannot be tol
 _FIT_VERSION = 3  # part of the cache key: raise it when the fit changes
 _WORTH_A_LOOK, _FAIR, _BOLD = 0.55, 0.7, 0.8  # how surely a frame's sides are marked
 _SMALL_FRAME = 0.15  # of the photo's area
+_LEAST, _FILLING = 0.07, 0.25  # of its area. A frame between the two must be central:
+_CENTRAL = 0.21  # within this share of its sides from its centre
 _AGREEING = 0.015  # of its diagonal
 _MARGIN = 0.18  # of the frame's side, around it in the second look
 _NO_FRAME = np.empty((0, 2))
@@ -75,7 +77,11 @@ class FrameFinder:
             if runtime.cache:
                 remember(key, answer)
         outline = _outline(answer["corners"])
-        return outline if outline and outline.lies_inside(photo.size) else None
+        return (
+            outline
+            if outline and outline.lies_inside(photo.size) and _is_aimed_at(outline, photo.size)
+            else None
+        )
 
     @property
     def _precision(self) -> Precision:
@@ -113,6 +119,13 @@ class FrameFinder:
         cells = np.round(np.multiply(image.size, len(marks) / np.sqrt(image.width * image.height)))
         fit = fit_frame(cv2.resize(marks, cells.astype(int).tolist()))
         return replace(fit, corners=fit.corners * image.size / cells) if fit else None
+
+
+def _is_aimed_at(outline: Outline, size: tuple[int, int]) -> bool:
+    """People point the camera at their frame. A small rectangle off to one side is a tray or a label."""
+    share = outline.area / (size[0] * size[1])
+    off_centre = np.abs(np.mean(outline.corners, axis=0) / size - 0.5).max()
+    return bool(share >= _FILLING or (share >= _LEAST and off_centre <= _CENTRAL))
 
 
 def _is_confirmed(first: Fit, second: Fit, size: tuple[int, int]) -> bool:
