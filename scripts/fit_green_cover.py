@@ -135,14 +135,9 @@ def main(work: Path) -> None:
     first = fitted(work / "without-peanut-and-maize", tables, epochs=10)
     finished(first, tables, tests).save(work / "green-cover-without-peanut-and-maize", overwrite=True)
     rows = write_set(work / "rows", crop_rows(tables, 30, np.random.default_rng(1)))
-    final = fitted(
-        work / "with-all",
-        [*tables, *left_out, rows],
-        epochs=16,
-        start_from=first,
-        learning_rate=0.004,
-        seed=1,
-    )
+    everything = [*tables, *left_out, rows]
+    second = fitted(work / "with-all", everything, epochs=16, start_from=first, learning_rate=0.004, seed=1)
+    final = fitted(work / "longer", everything, epochs=30, start_from=second, learning_rate=0.003, seed=2)
     finished(final, tables + left_out, tests).save(BUILT_IN / "green-cover", overwrite=True)
     print(quadrat.load("green-cover").card)
 

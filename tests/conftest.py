@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 from pathlib import Path
@@ -180,5 +181,6 @@ TASKS = {
 def task(request, tmp_path_factory):
     """A saved model's folder, the model, a table of held-out truth, and the headline score's key."""
     model, truth = map(request.getfixturevalue, TASKS[request.param][:2])
+    model = copy.copy(model)  # a model takes the name of each folder that it is saved in
     model.save(folder := tmp_path_factory.mktemp("contract") / "model")
     return folder, model, truth, TASKS[request.param][2]

@@ -106,12 +106,12 @@ def test_a_full_disk_leaves_the_old_table_and_loses_no_work(run, model_folder, c
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    (tmp_path / "r.csv").write_text("old")
+    quadrat.write(pd.DataFrame({"photo": ["old"]}), tmp_path / "r.csv")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", full)
         done = run("predict", cuts, "-m", model_folder, "-o", tmp_path / "r.csv")
     assert done.status == 2 and "r.csv: No space left" in done.err
-    assert contents(tmp_path) == {"r.csv": b"old"}
+    assert contents(tmp_path) == {"r.csv": b"photo\nold\n"}
     runs.clear()
     assert run("predict", cuts, "-m", model_folder, "-o", tmp_path / "r.csv").status == 0 and not runs
 
@@ -126,10 +126,8 @@ def test_what_a_killed_write_left_is_swept_up(tmp_path):
     assert contents(tmp_path) == {"a.txt": b"whole"}
 
 
-def test_two_runs_share_a_cache_and_a_changed_byte_is_noticed(
-    model, model_folder, cuts, tmp_path, monkeypatch
-):
-    expected = model.predict(cuts)
+def test_two_runs_share_a_cache_and_a_changed_byte_is_noticed(model_folder, cuts, tmp_path, monkeypatch):
+    expected = quadrat.load(model_folder, device="cpu").predict(cuts)
     monkeypatch.setenv("QUADRAT_CACHE", str(tmp_path))
     code = (
         "import sys, quadrat; print(quadrat.load(sys.argv[1], device='cpu').predict(sys.argv[2]).to_json())"
@@ -144,8 +142,8 @@ def test_two_runs_share_a_cache_and_a_changed_byte_is_noticed(
     assert quadrat.load(model_folder, device="cpu").predict(cuts).equals(expected)
 
 
-def test_a_cache_that_cannot_be_written_only_costs_time(model, model_folder, cuts, tmp_path, monkeypatch):
-    expected = model.predict(cuts)
+def test_a_cache_that_cannot_be_written_only_costs_time(model_folder, cuts, tmp_path, monkeypatch):
+    expected = quadrat.load(model_folder, device="cpu").predict(cuts)
     (tmp_path / "file").touch()
     monkeypatch.setenv("QUADRAT_CACHE", str(tmp_path / "file"))
     # A network that was never written to disk may round its last digit the other way.
