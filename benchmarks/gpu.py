@@ -120,7 +120,7 @@ def plot_jobs(scratch: Path, swards: list[Path]) -> Jobs:
     table[["photo", "mask"]].to_csv(scratch / "masks.csv", index=False)
     (scratch / "classes.csv").write_text("id,name\n0,soil\n1,plant\n")
     species = quadrat.train("species", table[["photo", "species"]], set={"backbone": backbone}, **ON_DEVICE)
-    brief = {"backbone": backbone, "epochs": 1, "views": 16, "pixels_per_patch": 16}
+    brief = {"backbone": backbone, "taps": [-1], "epochs": 1, "views": 16, "pixels_per_patch": 16}
     cover = quadrat.train("cover", scratch / "masks.csv", recipe="probe", set=brief, **ON_DEVICE)
     tiler, plots = species.pipeline.passes[0].tiling, list(table["photo"])
     tiles = len(tiler.tiles(Image.open(plots[0])))
