@@ -201,3 +201,18 @@ def test_a_model_from_the_hub_cache_needs_no_network(model, model_folder, tmp_pa
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("a download"))
     assert quadrat.load("someone/farm").record == model.record
+
+
+def test_estimates_never_pass_for_cuts(model, cuts, rows, small, tmp_path):
+    first = model.predict(rows, output=tmp_path / "results.csv")
+    again = model.predict(model.predict(tmp_path / "results.csv"))
+    assert set(again.columns) == {*first.columns, "frame_cm"}  # results state the frame that they assume
+    assert again["input_total_g"].tolist() == pytest.approx(pd.read_csv(cuts)["total_g"].tolist())
+    for use in (
+        lambda table: quadrat.adapt(table, model),
+        lambda table: quadrat.evaluate(table, model),
+        lambda table: quadrat.train("biomass", table, set=small),
+    ):
+        for table in (tmp_path / "results.csv", first):
+            with pytest.raises(QuadratError, match="estimates, not weighed cuts"):
+                use(table)

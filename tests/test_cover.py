@@ -245,3 +245,10 @@ def test_a_resolution_column_is_read_in_its_unit(masks, header, cell, cm):
     assert stated_resolutions(list_photos(table)) == [cm]
     with pytest.raises(QuadratError, match="--column resolution_mm=gsd"):
         stated_resolutions(list_photos(table[["photo"]].assign(gsd=2)))
+
+
+def test_results_that_are_fed_back_keep_no_earlier_answer_as_their_own(cover_model, masks):
+    photos = pd.DataFrame({"photo": [masks.parent / "images/0.png"], "observer": "A"})
+    again = cover_model.predict(cover_model.predict(photos, indices="exg"))
+    assert {"observer", "plant_percent", "input_exg"} <= set(again.columns)
+    assert not {"exg", "input_plant_percent"} & set(again.columns)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
+from itertools import dropwhile, takewhile
 from typing import Any
 
 import pandas as pd
@@ -46,9 +47,11 @@ def result_table(
     for place in wrongly_filled(entries, photos):
         if (table := entries[place].listing) and (column := table.get(DATE)):
             given.loc[place, column.header] = None
-    if all(entry.listing and entry.listing.is_results and "model" in entry.columns for entry in entries):
-        given = given.drop(columns=["status", "model"], errors="ignore")  # they were true of the earlier run
     reserved = {"photo", "status", "model", *map(column_key, numbers.columns)}
+    if all(entry.listing and entry.listing.is_results and "model" in entry.columns for entry in entries):
+        # An earlier run's answers are replaced. Those that this run does not give are marked as input.
+        reserved |= _earlier_answers(entries[0], numbers)
+        given = given.drop(columns=["status", "model", *numbers.columns], errors="ignore")
     for header in list(given.columns):
         if column_key(header) in reserved or is_label(column_key(header)):
             renamed = f"input_{header}"
@@ -62,6 +65,17 @@ def result_table(
         elif column_key(header) in exif:  # which holds the typed angle wherever there is one
             given[header] = exif.pop(column_key(header))
     return pd.concat([first, given, numbers, exif], axis="columns")
+
+
+def _earlier_answers(entry: Entry, numbers: pd.DataFrame) -> set[str]:
+    """In a table of results they lie between the user's columns and `model`."""
+    from_first = dropwhile(lambda header: header not in numbers, entry.columns)
+    roles = entry.listing.roles if entry.listing else {}
+    return {
+        column_key(header)
+        for header in takewhile(lambda header: header != "model", from_first)
+        if not roles.get(header)
+    }
 
 
 def _statuses(entries: Sequence[Entry], photos: Sequence[Photo | None], statuses: Sequence[str]) -> list[str]:

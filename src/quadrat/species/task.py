@@ -40,6 +40,7 @@ class SpeciesTask(Task[SpeciesModel]):
         AdaptOptions: ("labels", *_FRAMING),
     }
     roles = LIST_ROLES
+    companions: ClassVar = {"darwin-core": ("event",)}
     fixed_formats = ("darwin-core", "darwin-core-event", "submission")
     formats = ("matrix", "change", *fixed_formats)
     outside_models: ClassVar = {

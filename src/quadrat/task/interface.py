@@ -48,6 +48,7 @@ class Task(ABC, Generic[M]):
     accepts: ClassVar[Mapping[type[Options], Collection[str]]]  # beyond the options that every task takes
     formats: ClassVar[tuple[str, ...]] = ()
     fixed_formats: ClassVar[tuple[str, ...]] = ()  # whose columns others define, so that none may be added
+    companions: ClassVar[Mapping[str, Sequence[str]]] = {}  # by format, the further tables that it writes
     roles: ClassVar[Sequence[Role]] = ()  # of the columns that `predict` looks for, beside the shared ones
     report_needs_maps: ClassVar[bool] = False
     outside_models: ClassVar[Mapping[str, str]] = {}  # names that `import_model` knows, with a description

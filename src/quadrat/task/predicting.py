@@ -1,6 +1,6 @@
 """One run of `predict`, for any task: check the request, measure, name the model, write the outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -25,8 +25,6 @@ from quadrat.vision.cache import working_folder
 if TYPE_CHECKING:
     from quadrat.task.model import Model
 
-_COMPANIONS = {"darwin-core": ("event",)}  # the further tables that a format writes
-
 
 def measure(
     model: "Model[Any]",
@@ -44,7 +42,7 @@ def measure(
         listed(photos, task.roles) as entries,
         _maps_for_report(model, options) as scratch,
     ):
-        _check_outputs(entries, options)
+        _check_outputs(entries, options, task.companions.get(options.format or "", ()))
         wanted = replace(options, maps=scratch, overwrite=True) if scratch else options
         outcome = model.measure_entries(entries, wanted)
         outcome = _naming_model(outcome, model.label, options.format not in task.fixed_formats)
@@ -65,7 +63,7 @@ def _check_effect(options: PredictOptions) -> None:
         raise QuadratError("--map-polygons needs --maps and a GeoTIFF.")
 
 
-def _check_outputs(entries: list[Entry], options: PredictOptions) -> None:
+def _check_outputs(entries: list[Entry], options: PredictOptions, companions: Sequence[str]) -> None:
     """Before the work, so that none is wasted."""
     if options.report:
         from quadrat.reports.page import check_report
@@ -77,7 +75,7 @@ def _check_outputs(entries: list[Entry], options: PredictOptions) -> None:
     inputs = [options.polygons, options.checklist, options.occurrences, options.points]
     inputs += [entry.path for entry in entries]
     inputs += {entry.listing.name for entry in entries if entry.listing}
-    for file in (output, *(_beside(output, part) for part in _COMPANIONS.get(options.format or "", ()))):
+    for file in (output, *(_beside(output, part) for part in companions)):
         check_replaceable(file, options.overwrite, inputs)
 
 

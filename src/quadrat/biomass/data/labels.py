@@ -14,6 +14,7 @@ _MOST_KG_HA = 100_000
 
 def read_labels(given: MassTable) -> tuple[Targets, pd.DataFrame]:
     """The targets that the masses amount to, and a row of them for each photo, in the model's grams."""
+    _check_weighed(given)
     units = given.units
     grams = given.in_unit(units.labelled_in) / units.factors[units.labelled_in]
     _check_possible(given)
@@ -27,6 +28,16 @@ def read_labels(given: MassTable) -> tuple[Targets, pd.DataFrame]:
     masses = grams.reindex(columns=targets.names)
     _check_sums(given, targets, masses.where(masses >= 0))
     return targets, pd.DataFrame(targets.complete(masses.to_numpy()), masses.index, targets.names)
+
+
+def _check_weighed(given: MassTable) -> None:
+    """A model that is scored or calibrated on its own estimates would seem to make no error."""
+    table = given.table
+    if table.is_results and any(key.startswith("visit_sd_") for key in table.columns):
+        raise QuadratError(
+            f"{table.name} holds Quadrat's estimates, not weighed cuts. Give the table of cuts, "
+            "and copy the columns x1 to y4 into it if you have corrected them."
+        )
 
 
 def _check_possible(given: MassTable) -> None:
