@@ -6,11 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from contextvars import ContextVar
-from typing import TypeVar
 
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -66,7 +63,7 @@ class Meter:
         self._bar.close()
 
 
-def progress(items: Iterable[T], total: int, label: str, unit: str = "photo") -> Iterator[T]:
+def progress[T](items: Iterable[T], total: int, label: str, unit: str = "photo") -> Iterator[T]:
     with closing(Meter(total, label, unit)) as meter:
         for item in items:
             yield item

@@ -69,7 +69,7 @@ def corners_in(text: str) -> list[tuple[float, float]]:
 def read_corners(text: str) -> str:
     try:
         Outline.of(corners_in(text), None)
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise ValueError(
             "These are not the four corners of a rectangle. Move them, or mark them again."
         ) from None

@@ -27,7 +27,7 @@ class Cancelled(BaseException):
 class Job:
     id: int
     title: str
-    work: Callable[["Job"], Any]
+    work: Callable[[Job], Any]
     state: Literal["waiting", "running", "stopping", "done", "failed", "cancelled"] = "waiting"
     step: str = ""
     fraction: float | None = None  # of the whole job, if that is known

@@ -96,7 +96,7 @@ def _offer(folder: Path, name: str, place: Place) -> Offer | None:
     """None for a folder that is not a model."""
     try:
         task, version = _read_manifest(folder / MANIFEST, (folder / MANIFEST).stat().st_mtime_ns)
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     return Offer(name, task, place, folder, version) if task in TASKS else None
 

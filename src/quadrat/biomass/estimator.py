@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from quadrat.run.rows import OK, ROUGH, UNFAMILIAR
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, PatchTokens, PooledTaps
-
-T = TypeVar("T")
 
 _MOST_TRANSPARENT = 0.02
 _BATCH = 256  # photos whose features meet the heads in one product
@@ -147,7 +145,7 @@ def _is_rough(framing: Framing | None) -> bool:
     return bool(framing and framing.kind == Kind.UNKNOWN)
 
 
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+def _batches[T](items: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, _BATCH)):
         yield batch

@@ -97,7 +97,7 @@ def _predict(
     return results, seen_in_training(model.data, paths, list(results["status"]), cuts.table.name)
 
 
-def _statuses(predictions: MassTable) -> "pd.Series[str]":
+def _statuses(predictions: MassTable) -> pd.Series[str]:
     """Of each photo in turn; empty where the predictions are not Quadrat's."""
     table, rows = predictions.table, predictions.photos.tolist()
     return pd.Series(table.text["status"][rows].tolist() if table.is_results else [""] * len(rows))

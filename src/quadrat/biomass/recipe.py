@@ -113,7 +113,7 @@ class NetworkRecipe(BaseRecipe):
     keep: Literal["refit", "folds"]
 
     @model_validator(mode="after")
-    def _coherent(self) -> "NetworkRecipe":
+    def _coherent(self) -> NetworkRecipe:
         if self.slide and (self.fusion == "concat" or self.columns < 2):
             raise ValueError("sliding tiles need a film fusion and two columns or more: set slide=0")
         if not self.frozen_epochs + self.epochs:

@@ -74,7 +74,7 @@ class BiomassTask(Task[BiomassModel]):
 
         return blend(models, weights)
 
-    def network(self, model: BiomassModel) -> "nn.Module":
+    def network(self, model: BiomassModel) -> nn.Module:
         from quadrat.biomass.outputs.export import WholeModel
 
         return WholeModel(model)
@@ -99,12 +99,12 @@ class BiomassTask(Task[BiomassModel]):
                 raise QuadratError(f"--{name} has no effect without --format farm.")
         return summarise(join_tables(results), options)
 
-    def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page":
+    def results_page(self, results: Table, find: Finder, options: SummaryOptions) -> Page:
         from quadrat.biomass.outputs.page import page
 
         return page(results, find, options)
 
-    def held_out_sections(self, model: BiomassModel, find: "Finder") -> "list[Section]":
+    def held_out_sections(self, model: BiomassModel, find: Finder) -> list[Section]:
         from quadrat.biomass.outputs.training_page import held_out_sections
 
         return held_out_sections(model, find)

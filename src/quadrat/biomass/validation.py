@@ -34,7 +34,7 @@ class OutOfFold:
     measured: Masses
     predicted: Masses  # split, photo, target
 
-    def subset(self, photos: Sequence[int], targets: Sequence[int]) -> "OutOfFold":
+    def subset(self, photos: Sequence[int], targets: Sequence[int]) -> OutOfFold:
         return OutOfFold(
             photos=[self.photos[row] for row in photos],
             splits={name: assigned[photos] for name, assigned in self.splits.items()},
@@ -73,7 +73,7 @@ class OutOfFold:
     @classmethod
     def from_table(
         cls, table: pd.DataFrame, targets: Targets, units: Units, stored: Validation
-    ) -> "OutOfFold | None":
+    ) -> OutOfFold | None:
         """The table's rows may be in any order. None if it no longer gives the `stored` scores."""
         try:
             photos = list(dict.fromkeys(table["photo"]))
@@ -82,7 +82,7 @@ class OutOfFold:
             ]
             masses = np.stack([rows[_mass_columns(targets, units)].to_numpy(float) for rows in repeats])
             folds = np.stack([rows["fold"].to_numpy(float) for rows in repeats])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return None
         predicted, measured = np.split(masses / units.factors[units.labelled_in], 2, axis=-1)
         if len(photos) != stored.photos or np.isnan(folds).any() or np.isnan(measured).all():

@@ -92,7 +92,7 @@ def _check_outputs(output: Path, overwrite: bool, report: Path | None) -> None:
         check_report(report, overwrite)
 
 
-def _save(model: "Model[Any]", output: Path, overwrite: bool, report: Path | None, photos: Path) -> None:
+def _save(model: Model[Any], output: Path, overwrite: bool, report: Path | None, photos: Path) -> None:
     from quadrat.cli.render import print_scores
 
     if model.saves:

@@ -114,7 +114,7 @@ def predict(
     _name_failures(outcome)
 
 
-def _name_failures(outcome: "Outcome") -> None:
+def _name_failures(outcome: Outcome) -> None:
     from quadrat.run.rows import OK, is_measured
 
     doubtful = [

@@ -52,7 +52,7 @@ def predict(
         points = read_random_points(options.points, entries, mapper.record)
     check_table_options()
 
-    orders = list(map(Order, subjects, files, map(spots_of, points)))
+    orders = list(map(Order, subjects, files, map(spots_of, points), strict=False))
     findings = Survey(mapper, familiar, polygons, model_key, indices).findings(orders, any(mosaics))
     entries, findings = [subject.entry for subject in subjects], list(map(vouched_for, findings))
     _log_notes(entries, findings)

@@ -90,7 +90,7 @@ class CoverTask(Task[CoverModel]):
             raise QuadratError("These results have different classes. Predict every visit with one model.")
         return Visits(join_tables(results)).table(options.format or PLOTS)
 
-    def network(self, model: CoverModel) -> "nn.Module":
+    def network(self, model: CoverModel) -> nn.Module:
         from quadrat.cover.outputs.export import whole_network
 
         return whole_network(model)
@@ -108,12 +108,12 @@ class CoverTask(Task[CoverModel]):
             return Match.CERTAIN
         return Match.POSSIBLE if has_shares or predictions.find("map", "mask") else Match.NONE
 
-    def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page":
+    def results_page(self, results: Table, find: Finder, options: SummaryOptions) -> Page:
         from quadrat.cover.outputs.page import page
 
         return page(results, find, options.polygons)
 
-    def held_out_sections(self, model: CoverModel, find: "Finder") -> "list[Section]":
+    def held_out_sections(self, model: CoverModel, find: Finder) -> list[Section]:
         from quadrat.cover.outputs.training_page import held_out_sections
 
         return held_out_sections(model, find)

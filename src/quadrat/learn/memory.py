@@ -29,7 +29,7 @@ def free_memory() -> int:
 def _container_limit() -> int:
     try:
         return int(Path("/sys/fs/cgroup/memory.max").read_text())
-    except (OSError, ValueError):  # not Linux, or "max"
+    except OSError, ValueError:  # not Linux, or "max"
         return sys.maxsize
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +18,13 @@ from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, tensors_key
 from quadrat.vision.tiling import Tiler, Tiles
 
-T = TypeVar("T")
 Sample = Photo | Tiles
 
 CHECKED_PHOTOS = 12
 RANGE_PHOTOS = 24
 
 
-def spread(items: Sequence[T], wanted: int) -> list[T]:
+def spread[T](items: Sequence[T], wanted: int) -> list[T]:
     """Evenly spaced items, the first and last among them."""
     return [items[place] for place in np.unique(np.linspace(0, len(items) - 1, wanted).round().astype(int))]
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
 
 from PIL import Image
 
@@ -18,8 +17,6 @@ from quadrat.io.scene import Channels, is_mosaic, open_scene
 from quadrat.reports.page import Picture
 from quadrat.run.threads import read_ahead
 from quadrat.vision.tiling import reduction_for
-
-T = TypeVar("T")
 
 SIDE = 480
 MOST_PICTURES = 300
@@ -58,7 +55,7 @@ def as_jpeg(image: Image.Image) -> bytes:
     return file.getvalue()
 
 
-def gallery(
+def gallery[T](
     items: Sequence[T], draw: Callable[[T], Image.Image], caption: Callable[[T], tuple[str, str, str]]
 ) -> list[Picture]:
     def picture(item: T) -> Picture:

@@ -83,7 +83,7 @@ class Familiar:
         groups: Sequence[int],
         clarities: Sequence[Vectors],
         nothing: Sequence[Vectors],
-    ) -> "Familiar":
+    ) -> Familiar:
         """From each photo's vectors, group and clarity, and the vectors of `blank_and_noise`."""
         owners = np.repeat(groups, [len(vectors) for vectors in photos])
         kept = thinned(np.arange(len(owners)), _REMEMBERED)
@@ -123,7 +123,7 @@ class Familiar:
         is_other = to_fields > _distances(vectors, towns).clip(max=self.limits[0])
         return f"{UNFAMILIAR}: not ground or plants from above" if is_other.mean() > _MOST else None
 
-    def including(self, photos: Sequence[Vectors]) -> "Familiar":
+    def including(self, photos: Sequence[Vectors]) -> Familiar:
         added = unit_length(thinned(np.concatenate(photos), _REMEMBERED)).astype(np.float16)
         return replace(self, known=np.concatenate([self.known, added]))
 
@@ -134,7 +134,7 @@ class Familiar:
         return tensors
 
     @classmethod
-    def of(cls, tensors: dict[str, Any]) -> "Familiar | None":
+    def of(cls, tensors: dict[str, Any]) -> Familiar | None:
         if "familiar/known" not in tensors:
             return None
         return cls(tensors["familiar/known"], tensors["familiar/limits"], tensors.get("familiar/towns"))

@@ -83,7 +83,7 @@ def _possible_places(table: Table, by: str) -> list[Column]:
 
 
 def _divided_by_column(
-    table: Table, column: Column, facts: pd.DataFrame, labels: "pd.Series[str]", by: str
+    table: Table, column: Column, facts: pd.DataFrame, labels: pd.Series[str], by: str
 ) -> str | None:
     is_outer = _is_before_place(table, column)
     pools_plots = by == "plot_name" or (table.get(PLOT) and not table.get(PADDOCK))
@@ -109,7 +109,7 @@ def _is_before_place(table: Table, column: Column) -> bool:
     return place is not None and keys.index(column.key) < keys.index(place.key)
 
 
-def _names_spots(facts: pd.DataFrame, labels: "pd.Series[str]") -> bool:
+def _names_spots(facts: pd.DataFrame, labels: pd.Series[str]) -> bool:
     """Whether each photo of a paddock has its letter or number, as in P1 to P5."""
     visits = labels.groupby([facts["group"], facts["when"]])
     are_codes = labels.str.fullmatch(r"[a-z]|\D*\d{1,3}").all()
@@ -118,9 +118,7 @@ def _names_spots(facts: pd.DataFrame, labels: "pd.Series[str]") -> bool:
     )
 
 
-def _divided(
-    facts: pd.DataFrame, labels: "pd.Series[str]", by: str, in_any_order: bool = False
-) -> str | None:
+def _divided(facts: pd.DataFrame, labels: pd.Series[str], by: str, in_any_order: bool = False) -> str | None:
     """A place whose photos of one visit have several labels, by default in runs, as places come."""
 
     visits: dict[str, list[str]] = defaultdict(list)

@@ -166,7 +166,7 @@ def polygon_names(attributes: pd.DataFrame) -> list[str]:
     ]
     farms = one_spelling(labels_of(layer, [FARM]))
     if len(set(farms)) > 1:
-        names = list(map(_joined, farms, names))
+        names = list(map(_joined, farms, names, strict=False))
     check_polygons(layer, names)
     named = dict(zip(listed, names, strict=True))
     return [named.get(number, f"polygon {number}") for number in numbers]

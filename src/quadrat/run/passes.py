@@ -23,7 +23,7 @@ class Pass:
     engine_key: str
 
     @classmethod
-    def serving(cls, requests: Sequence[FeatureRequest], runtime: Runtime) -> "Pass":
+    def serving(cls, requests: Sequence[FeatureRequest], runtime: Runtime) -> Pass:
         first = requests[0]
         readouts = tuple({request.readout.key: request.readout for request in requests}.values())
         graph = replace(first.graph, readouts=readouts)

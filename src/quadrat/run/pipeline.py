@@ -52,7 +52,7 @@ class _Step:
     key: str | None  # in the cache
     outputs: Outputs | None = None
     clarity: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-    order: "Order | None" = None
+    order: Order | None = None
     tiles: Any = None  # an array, or a tensor on the GPU
     runs: list[Pending] = field(default_factory=list)
 
@@ -194,7 +194,7 @@ class Pipeline:
         return replace(job.header, outputs=outputs, clarity=job.steps[0].clarity)
 
 
-def _cut_on_device(cutter: "DeviceCutter", jobs: list[_Job]) -> list[_Job]:
+def _cut_on_device(cutter: DeviceCutter, jobs: list[_Job]) -> list[_Job]:
     """Fill the orders of these photos. One that the device cannot take goes to the ordinary reader."""
     ordered = [(job, step, step.order) for job in jobs for step in job.steps if step.order]
     for (job, step, _), cut in zip(ordered, cutter.cut([order for _, _, order in ordered]), strict=True):

@@ -123,7 +123,7 @@ def _given_columns(entries: Sequence[Entry]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=range(len(entries)))
 
 
-def _typed(cells: list[Any]) -> "pd.Series[Any]":
+def _typed(cells: list[Any]) -> pd.Series[Any]:
     filled = [cell for cell in cells if cell is not None]
     if filled and all(isinstance(cell, date) and not getattr(cell, "tzinfo", None) for cell in filled):
         return pd.to_datetime(pd.Series(cells))

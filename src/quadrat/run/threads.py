@@ -4,15 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _READERS = min(os.cpu_count() or 1, 16)
 
 
-def read_ahead(work: Callable[[T], U], items: Iterable[T], ahead: int = _READERS) -> Iterator[U]:
+def read_ahead[T, U](work: Callable[[T], U], items: Iterable[T], ahead: int = _READERS) -> Iterator[U]:
     """`map` on threads, at most `ahead` items ahead of the consumer."""
     with ThreadPoolExecutor(min(ahead, _READERS)) as pool:
         started: deque[Future[U]] = deque()

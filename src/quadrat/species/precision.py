@@ -29,7 +29,7 @@ _RIVALS = 5  # the best species of each tile, since only they can be listed
 _PHOTOS_TO_SAMPLE = 6
 
 
-def at_fastest_precision(model: "SpeciesModel", tiles: Sequence[Tiles]) -> "SpeciesModel":
+def at_fastest_precision(model: SpeciesModel, tiles: Sequence[Tiles]) -> SpeciesModel:
     """The model, allowed the coarsest precision of its recipe that keeps its scores on these tiles."""
     request, scorer = replace(model.request, precision=model.recipe.precision), model.scorer.unguarded
 
@@ -48,7 +48,7 @@ def at_fastest_precision(model: "SpeciesModel", tiles: Sequence[Tiles]) -> "Spec
     return model.reweighted(int8_ranges=ranges.get(request.graph.key, {}))
 
 
-def sample_tiles(model: "SpeciesModel", photos: Sequence[Photo]) -> list[Tiles]:
+def sample_tiles(model: SpeciesModel, photos: Sequence[Photo]) -> list[Tiles]:
     tiler, shown, tiles = model.tiler, spread(photos, _PHOTOS_TO_SAMPLE), []
     for photo in shown:
         of_photo = tiler.tiles(photo.pixels(tiler.reduction(photo.size)))
@@ -56,7 +56,7 @@ def sample_tiles(model: "SpeciesModel", photos: Sequence[Photo]) -> list[Tiles]:
     return tiles
 
 
-def checked_on_first_use(model: "SpeciesModel", entries: Sequence[Entry]) -> "SpeciesModel":
+def checked_on_first_use(model: SpeciesModel, entries: Sequence[Entry]) -> SpeciesModel:
     """A classifier that came without photos is checked on the first that it meets, once for each device.
 
     Never in int8, whose ranges must suit photos that are yet to come. `adapt` tries that.

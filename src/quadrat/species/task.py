@@ -70,7 +70,7 @@ class SpeciesTask(Task[SpeciesModel]):
 
         return adapt(data, model, options)
 
-    def network(self, model: SpeciesModel) -> "nn.Module":
+    def network(self, model: SpeciesModel) -> nn.Module:
         from quadrat.species.outputs.export import TileScorer
 
         return TileScorer(model)
@@ -100,12 +100,12 @@ class SpeciesTask(Task[SpeciesModel]):
         sightings = read_sightings(join_tables(results))
         return layout(sightings).assign(model="; ".join(sightings.models))
 
-    def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page":
+    def results_page(self, results: Table, find: Finder, options: SummaryOptions) -> Page:
         from quadrat.species.outputs.page import page
 
         return page(results, find)
 
-    def held_out_sections(self, model: SpeciesModel, find: "Finder") -> "list[Section]":
+    def held_out_sections(self, model: SpeciesModel, find: Finder) -> list[Section]:
         from quadrat.species.outputs.training_page import held_out_sections
 
         return held_out_sections(model, find)

@@ -25,7 +25,7 @@ class HeldOut:
     labels: Labels
     photos: Labels
 
-    def only(self, kept: NDArray[np.bool_]) -> "HeldOut":
+    def only(self, kept: NDArray[np.bool_]) -> HeldOut:
         return HeldOut(self.scores[kept], self.labels[kept], self.photos[kept])
 
     @property

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pandas as pd
 
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from quadrat.reports.page import Page, Section
     from quadrat.reports.pictures import Finder
 
-M = TypeVar("M", bound=Model[Any])
-T = TypeVar("T")
 BlendWeights = Literal["equal", "fit"] | Sequence[float]
 
 
@@ -40,7 +38,7 @@ class Match(IntEnum):
     CERTAIN = 4
 
 
-class Task(ABC, Generic[M]):
+class Task[M: Model[Any]](ABC):
     """A task imports its heavy parts inside these methods, so that predicting stays quick to start."""
 
     name: ClassVar[str]
@@ -68,7 +66,7 @@ class Task(ABC, Generic[M]):
     def adapt(self, data: Sequence[TableSource], model: M, options: AdaptOptions) -> M: ...
 
     @abstractmethod
-    def network(self, model: M) -> "nn.Module":
+    def network(self, model: M) -> nn.Module:
         """The model from pixels to answers, as `export` writes it."""
 
     @abstractmethod
@@ -80,10 +78,10 @@ class Task(ABC, Generic[M]):
         """`predictions` are a table, or a folder of maps."""
 
     @abstractmethod
-    def results_page(self, results: Table, find: "Finder", options: SummaryOptions) -> "Page": ...
+    def results_page(self, results: Table, find: Finder, options: SummaryOptions) -> Page: ...
 
     @abstractmethod
-    def held_out_sections(self, model: M, find: "Finder") -> "list[Section]":
+    def held_out_sections(self, model: M, find: Finder) -> list[Section]:
         """The task's part of a training report: predicted against measured, and the worst cases."""
 
     def import_model(self, name: PathLike, classes: PathLike | None) -> StoredModel | None:
@@ -105,7 +103,7 @@ class Task(ABC, Generic[M]):
             hint = suggest(format, self.formats) if self.formats else "They have one layout."
             raise QuadratError(f"{self.name.capitalize()} results have no format '{format}'. {hint}")
 
-    def only(self, data: Sequence[T]) -> T:
+    def only[T](self, data: Sequence[T]) -> T:
         """For a task that learns from one data set."""
         if len(data) != 1:
             raise QuadratError(f"A {self.name} model learns from one data set, not {len(data)}.")

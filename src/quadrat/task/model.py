@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 
@@ -40,11 +40,8 @@ class Record(Strict):
     notes: list[str]  # for the card
 
 
-R = TypeVar("R", bound=Record)
-
-
 @dataclass(kw_only=True, repr=False, eq=False)
-class Model(ABC, Generic[R]):
+class Model[R: Record](ABC):
     """A trained model. Get one from `quadrat.load`, `quadrat.train` or `quadrat.adapt`.
 
     Attributes:
@@ -153,7 +150,7 @@ class Model(ABC, Generic[R]):
             write_model(self.stored(Path(folder)), self.card, overwrite)
         self.name = Path(folder).resolve().name
 
-    def to_torch(self) -> "nn.Module":
+    def to_torch(self) -> nn.Module:
         """The model as a PyTorch module, with the inputs and the output of its ONNX export.
 
         Returns:
@@ -261,5 +258,7 @@ class Model(ABC, Generic[R]):
     def _record_with(self, settings: Mapping[str, Any]) -> R: ...
 
 
-def with_recipe_settings(record: R, recipe: Strict, settings: Mapping[str, Any], free: Collection[str]) -> R:
+def with_recipe_settings[R: Record](
+    record: R, recipe: Strict, settings: Mapping[str, Any], free: Collection[str]
+) -> R:
     return record.model_copy(update={"recipe": changed(recipe, settings, free)})

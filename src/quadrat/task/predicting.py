@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def measure(
-    model: "Model[Any]",
+    model: Model[Any],
     photos: Photos,
     options: PredictOptions,
     columns: ColumnChoices | None = None,
@@ -80,7 +80,7 @@ def _check_outputs(entries: list[Entry], options: PredictOptions, companions: Se
 
 
 @contextmanager
-def _maps_for_report(model: "Model[Any]", options: PredictOptions) -> Iterator[Path | None]:
+def _maps_for_report(model: Model[Any], options: PredictOptions) -> Iterator[Path | None]:
     """A folder for maps that the report shows, and that nobody asked to keep."""
     if not (options.report and task_named(model.task).report_needs_maps) or options.maps:
         yield None
@@ -99,7 +99,7 @@ def _naming_model(outcome: Outcome, label: str, in_every_table: bool) -> Outcome
     return replace(outcome, results=named(outcome.results), arranged=arranged)
 
 
-def _write_report(model: "Model[Any]", outcome: Outcome, options: PredictOptions, path: Path) -> None:
+def _write_report(model: Model[Any], outcome: Outcome, options: PredictOptions, path: Path) -> None:
     from quadrat.reports.page import write_page
     from quadrat.reports.pictures import Finder
 

@@ -16,11 +16,11 @@ TASKS = {
 }
 
 
-def task_named(name: str) -> "Task[Any]":
+def task_named(name: str) -> Task[Any]:
     if name not in TASKS:
         raise QuadratError(f"There is no task '{name}'. {suggest(name, TASKS)}")
     return resolve_name(TASKS[name])()
 
 
-def all_tasks() -> Iterator["Task[Any]"]:
+def all_tasks() -> Iterator[Task[Any]]:
     return map(task_named, TASKS)

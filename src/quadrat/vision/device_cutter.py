@@ -50,7 +50,7 @@ class Order:
         outline: Outline | None,
         layout: Layout,
         size: int,
-    ) -> "Order":
+    ) -> Order:
         """`upright` turns the source into the photo, and `layout` lies in the photo or inside its outline."""
         left, top, right, bottom = np.array(layout.boxes).T
         boxes = np.zeros((len(left), 3, 3))

@@ -49,7 +49,7 @@ class Readout(ABC):
         return False
 
     @abstractmethod
-    def build(self, backbone: "Backbone") -> "Branch": ...
+    def build(self, backbone: Backbone) -> Branch: ...
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class PooledTaps(Readout):
     def key(self) -> str:
         return key_of("pooled", self.blocks)
 
-    def build(self, backbone: "Backbone") -> "Branch":
+    def build(self, backbone: Backbone) -> Branch:
         from quadrat.vision.network import Pooling
 
         return Pooling(backbone, self.blocks)
@@ -96,7 +96,7 @@ class PatchTokens(Readout):
     def key(self) -> str:
         return key_of("tokens", self.blocks)
 
-    def build(self, backbone: "Backbone") -> "Branch":
+    def build(self, backbone: Backbone) -> Branch:
         from quadrat.vision.network import Tokens
 
         return Tokens(backbone, self.blocks)
@@ -114,7 +114,7 @@ class FeatureRequest:
     seen_at: int | None = None  # the size that tiles are resized to for the backbone alone
 
     @property
-    def graph(self) -> "Graph":
+    def graph(self) -> Graph:
         """The graph that serves this request alone."""
         return Graph(self.backbone, self.tiling.count, self.tiling.size, (self.readout,), self.seen_at)
 
@@ -145,7 +145,7 @@ class Graph:
     def any_shape(self) -> bool:
         return all(readout.any_shape for readout in self.readouts)
 
-    def build(self) -> "Network":
+    def build(self) -> Network:
         from quadrat.vision.backbone import Backbone
         from quadrat.vision.network import Network
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 import flask
 from pydantic import BaseModel, StringConstraints, TypeAdapter
@@ -18,7 +18,6 @@ from quadrat.app.workbench import Workbench
 from quadrat.app.workflows import WORKFLOWS
 from quadrat.app.workflows.base import Workflow
 
-B = TypeVar("B", bound=BaseModel)
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 _BOX: TypeAdapter[Box] = TypeAdapter(Box)
@@ -36,7 +35,7 @@ class WorkflowConverter(BaseConverter):
         return WORKFLOWS[value]
 
 
-def body(kind: type[B]) -> B:
+def body[B: BaseModel](kind: type[B]) -> B:
     return kind.model_validate(flask.request.json)
 
 

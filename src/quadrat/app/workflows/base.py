@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import pandas as pd
 from PIL import Image
@@ -18,8 +18,6 @@ from quadrat.app.shelf import Offer, Shelf
 from quadrat.app.workflows.importer import Importer
 from quadrat.app.workflows.orders import Order, rows_by_photo, table_of
 from quadrat.task.model import Model
-
-M = TypeVar("M", bound=Model[Any])
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class Taught:
     is_better: bool = True
 
 
-class Workflow(ABC, Generic[M]):
+class Workflow[M: Model[Any]](ABC):
     task: ClassVar[str]
     title: ClassVar[str]
     default_model: ClassVar[str]

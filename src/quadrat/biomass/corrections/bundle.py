@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from quadrat.biomass.methods.arrays import Array, Mask, squared_distances
 from quadrat.biomass.methods.linear import Affine
 from quadrat.io.models.model_folder import Tensors, prefixed, under
 from quadrat.run.familiar import Familiar
-
-T = TypeVar("T")
 
 # A reading is taken for a slip if it moves the total this many times as far as the photo's interval reaches.
 # On pasture of regions that the model had not seen, no true height went beyond 1.31.
@@ -129,12 +127,12 @@ class Corrections:
         return prefixed("field", tensors)
 
     @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Corrections | None":
+    def from_tensors(cls, tensors: Tensors) -> Corrections | None:
         tensors = under("field", tensors)
         if not (familiar := Familiar.of(tensors)):
             return None
 
-        def part(kind: Callable[..., T], name: str) -> T:
+        def part[T](kind: Callable[..., T], name: str) -> T:
             names = {stored: name for name, stored in _STORED_NAMES.items()}
             return kind(**{names.get(key, key): array for key, array in under(name, tensors).items()})
 

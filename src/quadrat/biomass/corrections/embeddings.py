@@ -25,7 +25,7 @@ class EmbeddingSpace:
     training: Array  # the training photos', standardised; kept only for a model that uses field readings
 
     @classmethod
-    def fit(cls, embeddings: Array) -> "EmbeddingSpace":
+    def fit(cls, embeddings: Array) -> EmbeddingSpace:
         flat = embeddings.reshape(len(embeddings), -1)
         centre, spread = feature_scaling(flat)
         return cls(centre, spread, ((flat - centre) / spread).astype(np.float16))

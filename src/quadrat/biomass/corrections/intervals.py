@@ -40,7 +40,7 @@ class Intervals:
         below, above = (np.hypot(end * scale, NORMAL_REACH * of_scale) for end in (self.low, self.high))
         return (masses - below).clip(0), masses + above, np.hypot(self.shared * scale[:, -1], of_scale[:, -1])
 
-    def refitted(self, measured: Masses, predicted: Masses, may_narrow: bool) -> "Intervals":
+    def refitted(self, measured: Masses, predicted: Masses, may_narrow: bool) -> Intervals:
         """Widened or narrowed to the errors of a few local cuts. Targets without any follow the total."""
         old_sd = (self.high - self.low) / 2 / NORMAL_REACH
         errors = (measured - predicted) / self.scale(predicted) / old_sd.clip(1e-9)

@@ -24,11 +24,11 @@ class LocalCuts:
     measured: Masses
     groups: Labels
 
-    def for_photos_alone(self) -> "LocalCuts":
+    def for_photos_alone(self) -> LocalCuts:
         """Readings mend much of an error, so a photo without them needs the larger correction."""
         return replace(self, predicted=self.from_photo)
 
-    def extended(self, more: "LocalCuts") -> "LocalCuts":
+    def extended(self, more: LocalCuts) -> LocalCuts:
         more = replace(more, groups=more.groups + self.groups.max() + 1)
         arrays = {name: np.concatenate([array, getattr(more, name)]) for name, array in vars(self).items()}
         return LocalCuts(**arrays)

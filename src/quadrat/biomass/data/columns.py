@@ -49,7 +49,7 @@ class MassHeader:
     may_be_a_part: bool  # though it reads as a total
 
     @classmethod
-    def of(cls, column: Column, table: Sequence[Column] = ()) -> "MassHeader | None":
+    def of(cls, column: Column, table: Sequence[Column] = ()) -> MassHeader | None:
         """None for a column that is not about mass."""
         said = _without_form_prefix(column, table)
         found = set(said)

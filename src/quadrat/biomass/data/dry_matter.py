@@ -30,7 +30,7 @@ def rounding(grams: Any) -> Any:
 class MassColumn:
     column: Column  # in the long form: the rows of one target
     header: MassHeader
-    values: "pd.Series[float]"  # by row, in the header's `unit`
+    values: pd.Series[float]  # by row, in the header's `unit`
     is_settled: bool  # the user has said what it is
     formula: str  # how the values came about, for the user
 
@@ -46,7 +46,7 @@ class MassColumn:
 class DryMatter:
     """Works out the dry masses of a cut, and checks that every other mass is accounted for."""
 
-    def __init__(self, table: Table, columns: Sequence[MassColumn], photos: "pd.Series[str]") -> None:
+    def __init__(self, table: Table, columns: Sequence[MassColumn], photos: pd.Series[str]) -> None:
         self._table, self._photos = table, photos
         self._columns = [column for column in columns if column.header.kind != Kind.OTHER]
 
@@ -76,7 +76,7 @@ class DryMatter:
             if mass.header.kind == kind and fresh in (None, mass.header.is_fresh)
         ]
 
-    def _by_photo(self, mass: MassColumn) -> "pd.Series[float]":
+    def _by_photo(self, mass: MassColumn) -> pd.Series[float]:
         return mass.values.groupby(self._photos).first()
 
     def _doubt(self, mass: MassColumn, why: str, offers: Sequence[str]) -> NoReturn:
@@ -190,7 +190,7 @@ class DryMatter:
             self._doubt(mass, why, [])
         return None
 
-    def _dry_share(self, name: str) -> "tuple[pd.Series[float], str] | None":
+    def _dry_share(self, name: str) -> tuple[pd.Series[float], str] | None:
         """By photo, and where it comes from."""
         table = self._table
         for column in table.all(DM_PERCENT):

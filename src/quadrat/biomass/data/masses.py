@@ -30,7 +30,7 @@ class MassTable:
     """Dry masses as given, with the cell that each came from."""
 
     table: Table
-    photos: "pd.Series[int]"  # each photo's first row
+    photos: pd.Series[int]  # each photo's first row
     cells: pd.DataFrame  # photo, name, unit, value, fresh, row, column
     frame: Frame | None
     columns: Sequence[MassColumn]  # that the cells came from
@@ -84,7 +84,7 @@ def read_predictions(source: TableSource, frame: Frame | None) -> MassTable:
     return _mass_table(table, photos, dry, table_frame(table, None) or frame)
 
 
-def _photos_and_columns(table: Table) -> "tuple[pd.Series[str], list[MassColumn]]":
+def _photos_and_columns(table: Table) -> tuple[pd.Series[str], list[MassColumn]]:
     photo_column, name_column = table.get(PHOTO), table.get(_TARGET_NAME)
     key = photo_column.key if photo_column else "sample_id"
     photos = table.text[key].map(lambda cell: cell.replace("\\", "/"))
@@ -115,7 +115,7 @@ def _wide_form(table: Table) -> list[MassColumn]:
     return columns
 
 
-def _long_form(table: Table, names: "pd.Series[str]", names_key: str) -> list[MassColumn]:
+def _long_form(table: Table, names: pd.Series[str], names_key: str) -> list[MassColumn]:
     columns, numbers = [], pd.Series(table.numbers(table.need(_TARGET).key), table.text.index)
     for name, values in numbers.groupby(names, sort=False):
         column = Column(column_key(str(name)), str(name))
@@ -128,7 +128,7 @@ def _long_form(table: Table, names: "pd.Series[str]", names_key: str) -> list[Ma
 
 
 def _mass_table(
-    table: Table, photos: "pd.Series[str]", columns: Sequence[MassColumn], frame: Frame | None
+    table: Table, photos: pd.Series[str], columns: Sequence[MassColumn], frame: Frame | None
 ) -> MassTable:
     if not any(mass.values.notna().any() for mass in columns):
         table.check()
@@ -149,7 +149,7 @@ def _mass_table(
     return MassTable(table, pd.Series(first_rows.index, index=first_rows.to_numpy()), cells, frame, columns)
 
 
-def _cells(table: Table, mass: MassColumn, photos: "pd.Series[str]") -> pd.DataFrame:
+def _cells(table: Table, mass: MassColumn, photos: pd.Series[str]) -> pd.DataFrame:
     rows = mass.values.index
     key = mass.column.key if mass.column.key in table.headers else table.need(_TARGET).key
     about = {"name": mass.name, "unit": mass.header.unit, "fresh": mass.header.is_fresh, "column": key}

@@ -47,7 +47,7 @@ class Readings:
     learned: Array  # photo, meter: by the meters that the model was trained with
     local_heights: Array  # by a meter that only its calibration knows
 
-    def only_for(self, photos: Mask) -> "Readings":
+    def only_for(self, photos: Mask) -> Readings:
         learned = np.where(photos[:, None], self.learned, np.nan)
         return Readings(learned, np.where(photos, self.local_heights, np.nan))
 

@@ -28,7 +28,7 @@ class Targets(Strict):
     weights: dict[str, float]  # in weighted R²
 
     @classmethod
-    def of(cls, components: Sequence[str]) -> "Targets":
+    def of(cls, components: Sequence[str]) -> Targets:
         """Green, dead and clover give the CSIRO preset. Elsewhere too the total has half the weight."""
         if set(components) == set(CSIRO.components):
             return CSIRO

@@ -16,7 +16,7 @@ class Budget:
     demand: float | None  # kg of dry matter a day
 
     @classmethod
-    def of(cls, options: SummaryOptions) -> "Budget":
+    def of(cls, options: SummaryOptions) -> Budget:
         if options.demand is not None and not 0 < options.demand < math.inf:
             raise QuadratError(f"The demand is in kg of dry matter a day, and cannot be {options.demand:g}.")
         return cls(_parse_target(str(options.target)) if options.target else None, options.demand)

@@ -63,7 +63,7 @@ def on_the_farm(visits: pd.DataFrame) -> pd.DataFrame:
     return in_paddocks if len(in_paddocks) else measured
 
 
-def walk_numbers(visits: pd.DataFrame) -> "pd.Series[int]":
+def walk_numbers(visits: pd.DataFrame) -> pd.Series[int]:
     """A walk may take a few days, but it visits no paddock twice. Visits with no day come first."""
     numbers, number = pd.Series(0, visits.index), -1
     first_day, walked = pd.NaT, set[str]()
@@ -76,7 +76,7 @@ def walk_numbers(visits: pd.DataFrame) -> "pd.Series[int]":
     return numbers
 
 
-def _estimate(visits: pd.DataFrame, factors: "pd.Series[float]") -> np.ndarray:
+def _estimate(visits: pd.DataFrame, factors: pd.Series[float]) -> np.ndarray:
     """A sum of the visits' means, each times its factor, with the ends of its interval.
 
     The paddocks of one walk have their shared error in common, so only the rest averages out.
@@ -90,7 +90,7 @@ def _estimate(visits: pd.DataFrame, factors: "pd.Series[float]") -> np.ndarray:
     return np.array([value, value - reach, value + reach])
 
 
-def _growth(visits: pd.DataFrame, ends: pd.DataFrame, factors: "pd.Series[float]") -> np.ndarray:
+def _growth(visits: pd.DataFrame, ends: pd.DataFrame, factors: pd.Series[float]) -> np.ndarray:
     """The same for the gains that lead up to the visits `ends`."""
     if ends.empty:
         return np.full(3, np.nan)

@@ -166,6 +166,6 @@ def _was_grazed(photos: pd.DataFrame, start: pd.Timestamp, end: pd.Timestamp) ->
     return any(answers) if answers else None
 
 
-def _in_natural_order(names: "pd.Series[str]") -> "pd.Series[str]":
+def _in_natural_order(names: pd.Series[str]) -> pd.Series[str]:
     """Paddock 2 comes before paddock 10."""
     return names.map(lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold()))

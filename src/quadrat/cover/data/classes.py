@@ -95,7 +95,7 @@ class Legend(Strict):
         return next(iter(by_name + by_id), None)
 
     @classmethod
-    def of(cls, names: Sequence[str], colours: Sequence[str | None] = ()) -> "Legend":
+    def of(cls, names: Sequence[str], colours: Sequence[str | None] = ()) -> Legend:
         if len(names) > MOST_CLASSES:
             raise QuadratError(f"There are {len(names)} classes, and a model can have {MOST_CLASSES}.")
         return cls(

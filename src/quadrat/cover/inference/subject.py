@@ -58,7 +58,7 @@ class Subject:
         )
         return bool(self.stated_cm or is_framed or self.path.suffix.lower() in MOSAIC_SUFFIXES)
 
-    def settled(self, framer: Framer) -> "Subject":
+    def settled(self, framer: Framer) -> Subject:
         """With its frame, if one can be found."""
         if self.framing or not isinstance(self.entry, FramedEntry):
             return self
@@ -75,7 +75,7 @@ class Subject:
             inside &= np.asarray(opacity) > 0
         return Picture(photo.pixels(), Image.fromarray(inside), photo)
 
-    def header(self, scene: Scene) -> "Header":
+    def header(self, scene: Scene) -> Header:
         assert scene.photo
         from_framing = None
         if self.framing and (ground_cm := self.framing.ground_cm):
@@ -141,7 +141,7 @@ def subjects_of(entries: Sequence[Entry], options: Options) -> list[Subject]:
         camera_height=options.camera_height,
         frame_cm=given_frame(options.frame),
     )
-    return list(map(Subject, stated, stated_resolutions(entries)))
+    return list(map(Subject, stated, stated_resolutions(entries), strict=False))
 
 
 def settled_subjects(entries: Sequence[Entry], options: Options, runtime: Runtime) -> list[Subject]:

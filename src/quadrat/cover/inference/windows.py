@@ -31,7 +31,7 @@ class Axis:
     starts: list[int]
 
     @classmethod
-    def covering(cls, length: int, size: int, overlap: float, largest: int = 0) -> "Axis":
+    def covering(cls, length: int, size: int, overlap: float, largest: int = 0) -> Axis:
         """With windows of `size`; or, if they may grow up to `largest`, the fewest and then the smallest."""
         shared = overlap * size
         windows = _fewest(length, max(size, largest // WINDOW_STEP * WINDOW_STEP), shared)

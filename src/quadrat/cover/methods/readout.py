@@ -57,7 +57,7 @@ class Segmenter(Readout):
     def any_shape(self) -> bool:
         return isinstance(self.recipe, ConvolutionalRecipe)
 
-    def build(self, backbone: Any) -> "Branch":
+    def build(self, backbone: Any) -> Branch:
         from quadrat.cover.methods.networks.branch import SegmenterBranch
 
         return SegmenterBranch(self.recipe, self.classes, self.weights, backbone, self.logits)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from quadrat.io.files import key_of
 
 Placement = Literal["clicked", "random", "grid", "model", ""]  # empty where a table does not say
-N = TypeVar("N", int, NDArray[np.int64])
 
 # A model only ever chooses one pixel in this many, so that its choices can be known without their column.
 MARKED_ONE_IN = 61
@@ -42,6 +41,6 @@ def points_table(points: Iterable[Point]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["photo", "x", "y", "class", "placement"])
 
 
-def mark_of(x: N, y: N) -> N:
+def mark_of[N: (int, NDArray[np.int64])](x: N, y: N) -> N:
     """0 for the pixels that a model may choose. No regular grid follows the pattern."""
     return (x * (x + 3 * y) + 7 * y + 29) % MARKED_ONE_IN

@@ -85,7 +85,7 @@ def _numbers(corners: Any) -> Points:
     try:
         values = re.findall(r"[^\s,;()\[\]]+", str(corners)) if isinstance(corners, str | Path) else corners
         points = np.array(values, float).reshape(4, 2)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         points = np.full((4, 2), np.nan)
     if not np.isfinite(points).all():
         raise QuadratError(

@@ -67,7 +67,7 @@ def _draw_plots(image: Image.Image, shapes: Any, scale: float, names: Sequence[s
             pen.text(middle, name, "white", font, anchor="mm", stroke_width=1, stroke_fill="black")
 
 
-def heat_map(plots: Polygons, values: "pd.Series[float]", unit: str) -> str:
+def heat_map(plots: Polygons, values: pd.Series[float], unit: str) -> str:
     """`values` are by the polygons' numbers. A plot without one is grey."""
     shapes = (
         plots.shapes
@@ -96,7 +96,7 @@ def heat_map(plots: Polygons, values: "pd.Series[float]", unit: str) -> str:
     return drawing.source
 
 
-def curves(values: pd.DataFrame, groups: "pd.Series[str] | None", unit: str) -> str:
+def curves(values: pd.DataFrame, groups: pd.Series[str] | None, unit: str) -> str:
     """`values` have a row for each plot, and a column for each date or else for each mosaic's name."""
     has_dates = isinstance(values.columns, pd.DatetimeIndex)
     xs = date2num(values.columns) if has_dates else np.arange(values.shape[1])

@@ -111,5 +111,5 @@ def _writing() -> Iterator[None]:
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
         ):
             yield
-    except (RasterioError, CPLE_BaseError):
+    except RasterioError, CPLE_BaseError:
         raise OSError(errno.ENOSPC, "it could not be written whole, as when the disk is full") from None

@@ -29,7 +29,7 @@ def is_own_legend_file(path: Path) -> bool:
     """Whether its names are as Quadrat wrote them. QGIS adds statistics to it, and that is no edit."""
     try:
         root = ElementTree.parse(path).getroot()
-    except (OSError, ElementTree.ParseError):
+    except OSError, ElementTree.ParseError:
         return False
     if root.find(".//GDALRasterAttributeTable") is not None:
         return False

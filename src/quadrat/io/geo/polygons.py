@@ -47,7 +47,7 @@ class Polygons:
 
         try:
             shapes, back = self.shapes.to_crs(crs), ~transform
-        except (ProjError, ValueError):
+        except ProjError, ValueError:
             raise QuadratError(f"{self.name} cannot be put in the mosaic's coordinate system.") from None
         # What lies far outside a projection's zone ends up at infinity.
         shapes = shapes.where(np.isfinite(shapes.bounds).all(axis="columns"), shapely.Polygon())

@@ -17,6 +17,7 @@ from quadrat.messages import log, watcher
 
 STALLED_AFTER_SECONDS = 90.0
 _SECONDS_BETWEEN_CHECKS = 0.2
+_LONGEST_WAIT_SECONDS = 3600
 _CHUNK_BYTES = 2**18  # the hub's own 10 MB would look like a stall on a slow line
 
 
@@ -106,7 +107,10 @@ class _Download:
     def _run(self) -> None:
         import huggingface_hub
 
-        huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE = _CHUNK_BYTES
+        settings = huggingface_hub.constants
+        settings.DOWNLOAD_CHUNK_SIZE = _CHUNK_BYTES
+        # A time limit of years, as people set to mean none, overflows the HTTP client's timer.
+        settings.HF_HUB_ETAG_TIMEOUT = min(settings.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
         try:
             path = huggingface_hub.hf_hub_download(
                 self.repository, self.filename, revision=self.revision, tqdm_class=self._bar_class()

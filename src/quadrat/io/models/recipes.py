@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -23,9 +23,6 @@ class Strict(BaseModel):
     """Base of all that is read from a recipe or a model folder: no unknown keys, no coercion."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True, allow_inf_nan=False)
-
-
-R = TypeVar("R", bound=Strict)
 
 
 def built_in_recipes() -> dict[str, Path]:
@@ -49,7 +46,9 @@ def read_settings(recipe: PathLike) -> dict[str, Any]:
     return read_settings(base) | settings
 
 
-def resolve(recipe: PathLike, overrides: Mapping[str, Any], task: str, schemas: Mapping[str, type[R]]) -> R:
+def resolve[R: Strict](
+    recipe: PathLike, overrides: Mapping[str, Any], task: str, schemas: Mapping[str, type[R]]
+) -> R:
     """Check a recipe, with overrides, against the schema of its `method`."""
     settings = read_settings(recipe)
     if settings.get("task", task) != task:
@@ -62,7 +61,7 @@ def resolve(recipe: PathLike, overrides: Mapping[str, Any], task: str, schemas: 
     return _checked(schema, settings, overrides, recipe)
 
 
-def changed(recipe: R, overrides: Mapping[str, Any], allowed: Collection[str]) -> R:
+def changed[R: Strict](recipe: R, overrides: Mapping[str, Any], allowed: Collection[str]) -> R:
     """A trained model's recipe with other values for settings that its weights do not depend on."""
     for key in overrides:
         if key not in allowed:
@@ -71,7 +70,9 @@ def changed(recipe: R, overrides: Mapping[str, Any], allowed: Collection[str]) -
     return _checked(type(recipe), recipe.model_dump(), overrides, "of the model")
 
 
-def _checked(schema: type[R], settings: dict[str, Any], overrides: Mapping[str, Any], recipe: PathLike) -> R:
+def _checked[R: Strict](
+    schema: type[R], settings: dict[str, Any], overrides: Mapping[str, Any], recipe: PathLike
+) -> R:
     settings |= {key: _typed(value, key, schema) for key, value in overrides.items()}
     try:
         return schema.model_validate(settings)

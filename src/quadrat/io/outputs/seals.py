@@ -35,7 +35,7 @@ class Origin:
     header: str = _UNKNOWN  # its size, and its date or its place on the ground
 
     @classmethod
-    def of(cls, source: Path | None, output: Path) -> "Origin":
+    def of(cls, source: Path | None, output: Path) -> Origin:
         if source is None:
             return cls()
         place = str(source.resolve())
@@ -43,7 +43,7 @@ class Origin:
             place = Path(os.path.relpath(place, output.resolve().parent)).as_posix()
         return cls(key_of(place)[:16], _content_key(source), _header_key(source))
 
-    def continues(self, earlier: "Origin") -> bool:
+    def continues(self, earlier: Origin) -> bool:
         """Whether this is the earlier source: moved, retouched or damaged, but not another in its place."""
         if self.content == earlier.content != _UNKNOWN:
             return True

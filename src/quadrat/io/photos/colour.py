@@ -52,7 +52,7 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, ImageCms.PyCMSError):
+    except OSError, ImageCms.PyCMSError:
         return None  # viewers ignore a broken profile too
     if mode == "RGB":
         converted = np.asarray(transform.apply(Image.fromarray(_TEST_COLOURS)), int)

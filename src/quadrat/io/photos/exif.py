@@ -90,7 +90,7 @@ def position_of(exif: Image.Exif) -> tuple[float, float] | None:
     try:
         latitude = degrees(tag.GPSLatitude, tag.GPSLatitudeRef)
         longitude = degrees(tag.GPSLongitude, tag.GPSLongitudeRef)
-    except (KeyError, TypeError, ValueError, ZeroDivisionError):
+    except KeyError, TypeError, ValueError, ZeroDivisionError:
         return None
     no_fix = not math.isfinite(latitude + longitude) or latitude == longitude == 0
     return None if no_fix else (latitude, longitude)
@@ -106,6 +106,6 @@ def _positive(value: object) -> float | None:
     """Cameras write 0, or 0/0, for what they do not know."""
     try:
         number = float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError, ZeroDivisionError):
+    except TypeError, ValueError, ZeroDivisionError:
         return None
     return number if 0 < number < math.inf else None

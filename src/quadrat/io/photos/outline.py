@@ -26,7 +26,7 @@ class Outline:
     shape: float | None = None  # the frame's true long side over its short one
 
     @classmethod
-    def of(cls, corners: Sequence[Point], shape: float | None = None) -> "Outline":
+    def of(cls, corners: Sequence[Point], shape: float | None = None) -> Outline:
         """The corners may come in any order."""
         points = np.array(corners, float)
         offsets = points - points.mean(axis=0)

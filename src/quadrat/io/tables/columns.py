@@ -57,7 +57,7 @@ class Name:
     unit: str  # a key of _UNITS, or empty
 
     @classmethod
-    def of(cls, header: str) -> "Name":
+    def of(cls, header: str) -> Name:
         key = column_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header))  # SubmissionDate
         for unit, spellings in _UNITS.items():
             rest, found = re.subn(rf"(?:^|_)(?:{spellings})(?=_|$)", "", key)

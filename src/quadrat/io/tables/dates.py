@@ -101,7 +101,7 @@ def _parsed(text: str) -> datetime | None:
         with warnings.catch_warnings(action="ignore"):  # a zone such as AEST marks a local time: all is well
             # Two defaults, so that a missing day or year shows rather than being filled in.
             one, other = (parser.parse(text, default=datetime(*day)) for day in [(2000, 1, 1), (2004, 3, 3)])
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return one if one == other else None
 

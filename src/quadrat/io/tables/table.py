@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
-from typing import Any, TypeVar
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -28,7 +28,6 @@ from quadrat.io.tables.sheets import sheets_of
 from quadrat.io.tables.shorthand import written_out
 from quadrat.messages import count
 
-T = TypeVar("T")
 TableSource = PathLike | pd.DataFrame
 
 
@@ -82,11 +81,11 @@ class Table(ColumnRoles):
         """Raise everything that was complained of."""
         raise_all(self.problems)
 
-    def parse(self, key: str, read: Callable[[str], T], failed: T) -> list[T]:
+    def parse[T](self, key: str, read: Callable[[str], T], failed: T) -> list[T]:
         """Read the text of each cell of a column, and complain of those that raise ValueError."""
         return self._read(key, self.text[key], read, failed)
 
-    def _read(self, key: str, cells: Any, read: Callable[[Any], T], failed: T) -> list[T]:
+    def _read[T](self, key: str, cells: Any, read: Callable[[Any], T], failed: T) -> list[T]:
         values = []
         for row, cell in zip(self.rows, cells, strict=True):
             try:

@@ -104,7 +104,7 @@ def _value(grid: Grid, place: tuple[int, int], unsolved: set[tuple[int, int]]) -
         try:
             tree = ast.parse(formula.strip(), mode="eval").body
             grid[row][column] = _evaluate(tree, lambda name: _numbers_at(grid, name, unsolved))
-        except (SyntaxError, ValueError, LookupError, ArithmeticError, RecursionError):
+        except SyntaxError, ValueError, LookupError, ArithmeticError, RecursionError:
             pass
     return grid[row][column]
 

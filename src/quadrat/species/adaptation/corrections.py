@@ -44,7 +44,7 @@ class Corrections:
     groups: Labels
     grouped_by: str
 
-    def only(self, kept: NDArray[np.bool_]) -> "Corrections":
+    def only(self, kept: NDArray[np.bool_]) -> Corrections:
         return replace(self, photos=self.photos[kept], present=self.present[kept], groups=self.groups[kept])
 
 

@@ -29,13 +29,13 @@ class Lessons:
     is_vouched: NDArray[np.bool_]  # a person has said that its class is there
 
     @classmethod
-    def joined(cls, parts: Sequence["Lessons"]) -> "Lessons":
+    def joined(cls, parts: Sequence[Lessons]) -> Lessons:
         return cls(
             *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
         )
 
     @classmethod
-    def vouched(cls, features: Rows, labels: Labels) -> "Lessons":
+    def vouched(cls, features: Rows, labels: Labels) -> Lessons:
         return cls(features, labels, np.ones(len(labels), bool), np.ones(len(labels), bool))
 
 

@@ -52,7 +52,7 @@ PRESENCE = Role(
 LIST_ROLES = (SPECIES, GENUS, SPECIES_ID, SCORE, PRESENCE, CLUSTER)
 
 
-def species_cells(table: Table) -> "pd.Series[str]":
+def species_cells(table: Table) -> pd.Series[str]:
     """Each row's names, joined by ';'. An epithet gets its genus, if that has a column of its own."""
     columns = table.all(SPECIES) or [table.need(SPECIES)]
     cells = table.text[[column.key for column in columns]]
@@ -66,7 +66,7 @@ def species_cells(table: Table) -> "pd.Series[str]":
     return pd.Series([";".join(filter(None, names)) for names in cells.to_numpy()], cells.index, dtype=object)
 
 
-def absences(table: Table) -> "pd.Series[bool]":
+def absences(table: Table) -> pd.Series[bool]:
     """The rows that record a species as not there."""
     is_absent = pd.Series(False, table.rows)
     for column in table.all(PRESENCE):
@@ -86,5 +86,5 @@ def check_for_absences(table: Table) -> None:
             table.doubt(column, "it may say which species are absent", [PRESENCE.name])
 
 
-def _says_none(cells: "pd.Series[str]") -> "pd.Series[bool]":
+def _says_none(cells: pd.Series[str]) -> pd.Series[bool]:
     return cells.map(lambda cell: bool(_ABSENT.fullmatch(cell))).astype(bool)

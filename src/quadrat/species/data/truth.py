@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,8 +28,6 @@ from quadrat.species.data.columns import (
 from quadrat.species.data.names import BACKGROUND, Flora
 from quadrat.species.data.plots import from_name
 from quadrat.species.metrics import Presence
-
-E = TypeVar("E", bound=Entry)
 
 _BETWEEN_NAMES = re.compile(r"[;\n]|,\s*(?=[A-Z][a-z]+ (?:× ?)?[a-z]{4})")  # authorities have commas too
 
@@ -123,7 +120,7 @@ def read_lists(table: Table, scored: bool = False, skipped: Sequence[int] = ()) 
     return SpeciesLists(table, list(places), first_rows, pd.DataFrame(sightings, columns=columns))
 
 
-def _listed_names(table: Table) -> "pd.Series[str]":
+def _listed_names(table: Table) -> pd.Series[str]:
     names = species_cells(table) if table.get(SPECIES) else table.text[names_key(table)]
     return names.mask(absences(table), "")
 
@@ -134,7 +131,7 @@ def _names_in(cell: str, are_ids: bool) -> list[str]:
     return [name for name in names if not is_blank(name) and name.casefold() != BACKGROUND]
 
 
-def without_repeats(entries: list[E]) -> list[E]:
+def without_repeats[E: Entry](entries: list[E]) -> list[E]:
     """A table of species lists may have a row for each photo and species."""
     tables = {entry.listing for entry in entries if entry.listing}
     if any(table.all(SPECIES) + table.all(SPECIES_ID) for table in tables):

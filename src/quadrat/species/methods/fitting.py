@@ -42,7 +42,7 @@ class Labelled:
             :wanted
         ]
 
-    def only(self, kept: NDArray[np.bool_]) -> "Labelled":
+    def only(self, kept: NDArray[np.bool_]) -> Labelled:
         return Labelled(
             self.features[kept], self.labels[kept], self.importance[kept], self.folds[kept], self.classes
         )

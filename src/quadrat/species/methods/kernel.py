@@ -24,7 +24,7 @@ class Kernel:
     examples: NDArray[np.float16]  # already standardised and scaled
 
     @classmethod
-    def standardising(cls, features: Rows, sharpness: float) -> "Kernel":
+    def standardising(cls, features: Rows, sharpness: float) -> Kernel:
         """With no examples yet."""
         variance = features.var(axis=0, dtype=np.float32)
         return cls(
@@ -34,7 +34,7 @@ class Kernel:
             examples=np.empty((0, features.shape[1]), np.float16),
         )
 
-    def including(self, features: Rows) -> "Kernel":
+    def including(self, features: Rows) -> Kernel:
         return replace(
             self, examples=np.concatenate([self.examples, self.units(features).astype(np.float16)])
         )
@@ -72,13 +72,13 @@ class Sums:
     products: NDArray[np.float64]  # with the targets
 
     @classmethod
-    def of(cls, similarities: Rows, targets: Rows, importance: Rows) -> "Sums":
+    def of(cls, similarities: Rows, targets: Rows, importance: Rows) -> Sums:
         roots = np.sqrt(importance, dtype=np.float64)[:, None]
         scaled = similarities * roots
         return cls(scaled.T @ scaled, scaled.T @ (targets * roots))
 
     @classmethod
-    def of_features(cls, kernel: Kernel, features: Rows, targets: Rows, importance: Rows) -> "Sums":
+    def of_features(cls, kernel: Kernel, features: Rows, targets: Rows, importance: Rows) -> Sums:
         size = len(kernel.examples)
         total = cls(np.zeros((size, size)), np.zeros((size, targets.shape[1])))
         for start in range(0, len(features), _ROWS_AT_ONCE):
@@ -86,10 +86,10 @@ class Sums:
             total += cls.of(kernel(features[part]), targets[part], importance[part])
         return total
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums(self.gram + other.gram, self.products + other.products)
 
-    def __sub__(self, other: "Sums") -> "Sums":
+    def __sub__(self, other: Sums) -> Sums:
         return Sums(self.gram - other.gram, self.products - other.products)
 
     def solved(self, kernel: Kernel, penalty: float) -> Array:

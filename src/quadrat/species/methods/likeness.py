@@ -29,7 +29,7 @@ class Likeness:
     tuned_limit: float = 0.0  # below which a window is unknown
 
     @classmethod
-    def fit(cls, kernel: Kernel, is_ours: NDArray[np.bool_]) -> "Likeness":
+    def fit(cls, kernel: Kernel, is_ours: NDArray[np.bool_]) -> Likeness:
         similarities = kernel.among_examples + _PENALTY * np.eye(len(is_ours), dtype=np.float32)
         return cls(kernel, is_ours, np.linalg.solve(similarities, 2 * is_ours.astype(np.float32)))
 
@@ -41,7 +41,7 @@ class Likeness:
         likeness = self(features)
         return (1 - PHOTO_SAY) * likeness + PHOTO_SAY * likeness.mean()
 
-    def including(self, features: Rows) -> "Likeness":
+    def including(self, features: Rows) -> Likeness:
         """With more of the model's own plants."""
         is_ours = np.concatenate([self.is_ours, np.ones(len(features), bool)])
         return replace(Likeness.fit(self.kernel.including(features), is_ours), tuned_limit=self.tuned_limit)
@@ -55,7 +55,7 @@ class Likeness:
         return arrays | prefixed("kernel", self.kernel.tensors())
 
     @classmethod
-    def of(cls, tensors: Tensors) -> "Likeness":
+    def of(cls, tensors: Tensors) -> Likeness:
         kernel = Kernel(**under("kernel", tensors))
         return cls(kernel, tensors["is_ours"], tensors["weight"], float(tensors["tuned_limit"][0]))
 

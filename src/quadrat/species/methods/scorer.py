@@ -59,6 +59,6 @@ class Scorer:
         return scores
 
     @property
-    def unguarded(self) -> "Scorer":
+    def unguarded(self) -> Scorer:
         """Its heads' answers, also for unknown and bare windows."""
         return replace(self, likeness=None, least_green=np.zeros_like(self.least_green))

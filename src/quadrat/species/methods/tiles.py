@@ -150,7 +150,7 @@ class ClassToken(Readout):
     def key(self) -> str:
         return key_of("windows", 0)
 
-    def build(self, backbone: "Backbone") -> "Branch":
+    def build(self, backbone: Backbone) -> Branch:
         from quadrat.species.methods.branches import WholeTile
 
         return WholeTile(backbone)
@@ -169,7 +169,7 @@ class PatchSquares(Readout):
     def key(self) -> str:
         return key_of("patch squares", self.patches, self.any_way_up)
 
-    def build(self, backbone: "Backbone") -> "Branch":
+    def build(self, backbone: Backbone) -> Branch:
         from quadrat.species.methods.branches import AnyWayUp, PatchWindows
 
         return (AnyWayUp if self.any_way_up else PatchWindows)(backbone, self.patches)

@@ -71,7 +71,7 @@ class Weights:
         }
 
     @classmethod
-    def of(cls, tensors: Tensors) -> "Weights":
+    def of(cls, tensors: Tensors) -> Weights:
         close_ups, likeness, memory = (under(part, tensors) for part in ("close_ups", "likeness", "memory"))
         return cls(
             heads=_heads_from(tensors),

@@ -38,7 +38,7 @@ class Census:
         proportions = amounts / amounts.sum()
         return float(np.sum(proportions * np.log(1 / proportions)))
 
-    def beyond(self, other: "Census") -> list[str]:
+    def beyond(self, other: Census) -> list[str]:
         """The species that it has and the other lacks."""
         return sorted(self.shares.keys() - other.shares.keys())
 

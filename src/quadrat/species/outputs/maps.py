@@ -69,7 +69,7 @@ class _Canvas:
         return panel
 
 
-def overlay(model: "SpeciesModel", result: Measured, species: int) -> Image.Image:
+def overlay(model: SpeciesModel, result: Measured, species: int) -> Image.Image:
     assert result.photo
     canvas = _Canvas(result.photo, model.tiler.boxes(result.photo.size))
     seen = canvas.seen(
@@ -81,7 +81,7 @@ def overlay(model: "SpeciesModel", result: Measured, species: int) -> Image.Imag
     return layer
 
 
-def write_maps(model: "SpeciesModel", lists: Lists, targets: Sequence[Path]) -> None:
+def write_maps(model: SpeciesModel, lists: Lists, targets: Sequence[Path]) -> None:
     """A second pass, on cached features: what is listed is known only once all photos are in."""
     scorer, thresholds, survey = model.scorer, model.seen_from, lists.survey
 

@@ -27,7 +27,7 @@ _NAMING = (SPECIES, _NAME, SPECIES_ID)
 _EARTH_KM = 6371.0
 
 
-def _names(table: Table, flora: Flora) -> "pd.Series[str]":
+def _names(table: Table, flora: Flora) -> pd.Series[str]:
     """Of the rows that record a presence. An id may be the user's own, so a name comes first."""
     columns = [column for role in _NAMING for column in table.all(role)] or [table.need(SPECIES)]
     names = species_cells(table) if table.get(SPECIES) else table.text[columns[0].key]

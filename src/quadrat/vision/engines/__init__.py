@@ -60,7 +60,7 @@ class Runtime:
         precision: str = "auto",
         cache: bool = True,
         scheduler: str | None = None,
-    ) -> "Runtime":
+    ) -> Runtime:
         for option, value, choices in [
             ("engine", engine, ("auto", "openvino", "torch")),
             ("precision", precision, ("auto", *PRECISIONS)),

@@ -106,7 +106,7 @@ class _Task:
             return list(self.future.result())
         except KilledWorker:
             problem = "Workers keep dying, perhaps for want of memory"
-        except (CancelledError, OSError):
+        except CancelledError, OSError:
             problem = "The connection to the scheduler was lost"
         raise QuadratError(f"{problem}. Run the same command to go on from here.")
 

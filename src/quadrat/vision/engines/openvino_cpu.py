@@ -103,7 +103,7 @@ class OpenVinoEngine:
     def submit(self, tiles: Tiles) -> Future[Outputs]:
         return self._workers.submit(self._compiled_for(tiles.shape).infer, tiles)
 
-    def _compiled_for(self, shape: tuple[int, ...]) -> "_Compiled":
+    def _compiled_for(self, shape: tuple[int, ...]) -> _Compiled:
         """A network that is compiled for one shape runs almost twice as fast as one for any."""
         compiled = self._compiled.pop(shape, None) or _Compiled(self._model, shape, self._settings)
         self._compiled[shape] = compiled

@@ -21,7 +21,7 @@ class EdgeCells:
     slopes: np.ndarray
 
     @classmethod
-    def of(cls, marks: np.ndarray) -> "EdgeCells":
+    def of(cls, marks: np.ndarray) -> EdgeCells:
         slope_x, slope_y = (cv2.Sobel(marks, cv2.CV_32F, *order, scale=-1 / 8) for order in ((1, 0), (0, 1)))
         slopes = cv2.magnitude(slope_x, slope_y)
         rows, columns = np.nonzero(slopes > _FAINTEST)

@@ -44,7 +44,7 @@ class _Bars(Readout):
     def key(self) -> str:
         return key_of("bars", digest_of(WEIGHTS))
 
-    def build(self, backbone: Any) -> "Branch":
+    def build(self, backbone: Any) -> Branch:
         from safetensors.torch import load_file
 
         from quadrat.vision.frames.network import BarNetwork

@@ -60,7 +60,7 @@ class Shapes:
     size: np.ndarray  # of the picture
 
     @classmethod
-    def among(cls, lines: np.ndarray, marks: np.ndarray) -> "Shapes":
+    def among(cls, lines: np.ndarray, marks: np.ndarray) -> Shapes:
         size = np.array(marks.shape[::-1])
         numbers = _frame_like(lines, size)
         corners = _corners(lines[numbers])

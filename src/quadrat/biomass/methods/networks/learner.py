@@ -55,7 +55,7 @@ class MassLearner(Learner):
         ]
         self.train()
 
-    def train(self, mode: bool = True) -> "MassLearner":
+    def train(self, mode: bool = True) -> MassLearner:
         super().train(mode)
         self.tuned.layers.eval()  # no random depth or positions: frozen and thawed layers must agree
         return self

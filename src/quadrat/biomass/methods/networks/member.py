@@ -28,7 +28,7 @@ class TunedReadout(Readout):
     def key(self) -> str:
         return key_of(self.recipe.model_dump(), self.targets.model_dump(), tensors_key(self.changes))
 
-    def build(self, backbone: "Backbone") -> "Branch":
+    def build(self, backbone: Backbone) -> Branch:
         from quadrat.biomass.methods.networks.tuned import Tuned
 
         changed = [int(name.split(".")[1]) for name in self.changes if name.startswith("layers.")]

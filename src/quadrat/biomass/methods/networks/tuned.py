@@ -51,7 +51,7 @@ class Tuned(Branch):
             if name not in original or not torch.equal(value.cpu(), original[name].cpu())
         }
 
-    def take(self, changes: Tensors) -> "Tuned":
+    def take(self, changes: Tensors) -> Tuned:
         self.load_state_dict(
             self.state_dict() | {name: torch.tensor(value) for name, value in changes.items()}
         )

@@ -106,7 +106,7 @@ class NetworkFeatures(Readout):
     def any_shape(self) -> bool:
         return self.segmenter.any_shape
 
-    def build(self, backbone: Any) -> "Branch":
+    def build(self, backbone: Any) -> Branch:
         from quadrat.cover.methods.points.network import FeaturesBranch
 
         return FeaturesBranch(self.segmenter.build(backbone))

@@ -29,7 +29,7 @@ class View:
         tilt: tuple[float, float] = (0.0, 0.0),
         shift: tuple[float, float] = (0.0, 0.0),
         focal_35mm: float = 26.0,
-    ) -> "View":
+    ) -> View:
         """Angles are in degrees. The frame spans about `fill` of the picture.
 
         `shift`, from -1 to 1, moves it through the room that is left.
