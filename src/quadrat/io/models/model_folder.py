@@ -18,7 +18,7 @@ from quadrat.io.files import PathLike, atomic, digest_of
 from quadrat.io.models import bundles
 from quadrat.io.models.hub import fetch, is_repository
 from quadrat.io.models.model_tables import layout_of, read_model_table
-from quadrat.io.models.recipes import R
+from quadrat.io.models.recipes import Strict
 from quadrat.io.tables.results import to_csv
 from quadrat.version import __version__
 
@@ -39,7 +39,7 @@ class StoredModel:
     tensors: Tensors
     tables: dict[str, pd.DataFrame]  # by file name; a model works without them
 
-    def record(self, schema: type[R]) -> R:
+    def record[R: Strict](self, schema: type[R]) -> R:
         try:
             return schema.model_validate(self.description)
         except ValidationError as error:
