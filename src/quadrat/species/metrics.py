@@ -70,12 +70,12 @@ def score(
             if present[k] and scores is not None
             else None,
         )
-        for k in np.flatnonzero(present + named)
+        for k in np.flatnonzero(present + named).tolist()
     }
     return Scores(
         f1=official_f1(truth, listed, groups),
-        precision=share(hits.sum(), named.sum()),
-        recall=share(hits.sum(), present.sum()),
+        precision=share(int(hits.sum()), int(named.sum())),
+        recall=share(int(hits.sum()), int(present.sum())),
         macro_f1=mean([species.f1 for species in each.values() if species.photos]),
         mean_average_precision=mean([species.average_precision for species in each.values()]),
         photos=len(truth),

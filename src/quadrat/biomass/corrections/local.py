@@ -60,7 +60,7 @@ class LocalCuts:
         return np.e ** (-squared_distances(embeddings, self.embeddings) / 2) + _FARM_VARIANCE
 
     def _height_similarity(self, heights: Array) -> Array:
-        centre, spread = np.nanmean(self.heights), max(np.nanstd(self.heights), 0.2)
+        centre, spread = np.nanmean(self.heights), max(float(np.nanstd(self.heights)), 0.2)
         asked, known = (np.nan_to_num((logs - centre) / spread) for logs in (heights, self.heights))
         return _HEIGHT_VARIANCE * np.outer(asked.clip(-3, 3), known.clip(-3, 3))
 
@@ -69,7 +69,8 @@ class LocalCuts:
         dual = np.zeros(errors.shape)
         for known, columns in alike_columns(errors):
             covariance = among_cuts[np.ix_(known, known)] + _NOISE_VARIANCE * np.eye(known.sum())
-            dual[np.ix_(known, columns)] = np.linalg.solve(covariance, errors[np.ix_(known, columns)])
+            cells = np.ix_(np.flatnonzero(known), columns)
+            dual[cells] = np.linalg.solve(covariance, errors[cells])
         shifted = (masses**0.5 + to_cuts @ like(masses, dual)).clip(min=0) ** 2
         # A component that was never weighed keeps its share of the total.
         same_share = masses * shifted[:, -1:] / masses[:, -1:].clip(min=1e-9)

@@ -40,7 +40,7 @@ class Overlay:
 
 def scale_top(totals: Array) -> float:
     """A round figure for the top of the colour scale that all of a run's maps share."""
-    top = _HEADROOM * max(np.nan_to_num(totals).max(), 1e-3)
+    top = _HEADROOM * float(np.nan_to_num(totals).max(initial=1e-3))
     step = 10 ** math.floor(math.log10(top)) / 2
     return float(math.ceil(top / step) * step)
 

@@ -88,7 +88,8 @@ class Pieces:
         chances = self.areas[piece] * (
             1.0 if emphasis is None else emphasis[: self.classes].astype(np.float64)
         )
-        row, column = rng.choice(self._spots[piece][int(rng.choice(self.classes, p=chances / chances.sum()))])
+        spots = self._spots[piece][int(rng.choice(self.classes, p=chances / chances.sum()))]
+        row, column = spots[rng.choice(len(spots))]
         return int(row), int(column)
 
     def draw(self, wanted: int, rng: np.random.Generator) -> list[int]:

@@ -93,7 +93,8 @@ class Canvas:
 
 def softmax(logits: NDArray[np.float32], axis: int = 0) -> NDArray[np.float32]:
     odds = np.exp(logits - logits.max(axis, keepdims=True))
-    return odds / odds.sum(axis, keepdims=True)
+    odds /= odds.sum(axis, keepdims=True)
+    return odds
 
 
 def _best_and_margin(logits: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:

@@ -71,7 +71,7 @@ def _pictures(model: CoverModel, path: Path, name: str, most_parts: int) -> Iter
                 (overlaid(Image.fromarray(pixels), ids, legend), (title, "the map", "")),
                 (
                     Image.fromarray(marked),
-                    (title, f"{doubtful.sum() / max(1, valid.sum()):.0%} in doubt", ""),
+                    (title, f"{doubtful.sum() / max(1, int(valid.sum())):.0%} in doubt", ""),
                 ),
             ]
             yield from gallery(shown, draw=lambda pair: pair[0], caption=lambda pair: pair[1])

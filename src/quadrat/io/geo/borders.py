@@ -162,7 +162,7 @@ def _shows_fringe(lines: list[NDArray[Any]], fill: float) -> bool:
     for line in (*lines, *(line[:, ::-1] for line in lines)):
         if start := int(np.argmin(_is_near(line, fill, 0))):
             first_pixels.append(line[:, start])
-    return bool(first_pixels) and _is_near(np.stack(first_pixels, 1), fill, _JPEG_RIPPLE).mean() > 0.5
+    return bool(first_pixels and _is_near(np.stack(first_pixels, 1), fill, _JPEG_RIPPLE).mean() > 0.5)
 
 
 def _outside(filled: Flags, valid: Flags | None, step: int, is_white: bool) -> Flags | None:

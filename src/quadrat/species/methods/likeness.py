@@ -31,7 +31,8 @@ class Likeness:
     @classmethod
     def fit(cls, kernel: Kernel, is_ours: NDArray[np.bool_]) -> Likeness:
         similarities = kernel.among_examples + _PENALTY * np.eye(len(is_ours), dtype=np.float32)
-        return cls(kernel, is_ours, np.linalg.solve(similarities, 2 * is_ours.astype(np.float32)))
+        weight = np.linalg.solve(similarities, 2 * is_ours.astype(np.float32))
+        return cls(kernel, is_ours, weight.astype(np.float32))
 
     def __call__(self, features: Rows) -> Array:
         return self.kernel(features) @ self.weight - 1

@@ -50,7 +50,7 @@ class Space:
             np.eye(pixels.prior.shape[1]),
         )
         scale = math.sqrt(_FEATURE_WEIGHT / len(spread)) / spread
-        return cls(context.mean(axis=0), scale, palette, whitening.astype(np.float32))
+        return cls(context.mean(axis=0), scale.astype(np.float32), palette, whitening.astype(np.float32))
 
     def placed(self, pixels: Descriptors) -> tuple[Floats, Floats]:
         """Each pixel's scaled features, and its whitened basis."""
@@ -150,7 +150,7 @@ def most_useful(
     likeness = _likeness(*space.placed(Descriptors.joined([candidates[shortlist], *known])))
     unsettled, shared = likeness[:size, :size], likeness[size:, :size]
     noise = _LABEL_NOISE * np.eye(len(shared), dtype=np.float32)
-    unsettled = unsettled - shared.T @ np.linalg.solve(likeness[size:, size:] + noise, shared)
+    unsettled -= shared.T @ np.linalg.solve(likeness[size:, size:] + noise, shared)
     chosen: list[int] = []
     for _ in range(min(wanted, size)):
         gains = (unsettled**2).sum(axis=0) / (unsettled.diagonal() + _LABEL_NOISE)

@@ -40,4 +40,4 @@ def is_as_good(cheap: Confusions, full: Confusions) -> bool:
 
     draws = np.random.default_rng(0).integers(len(full), size=(_DRAWS, len(full)))
     error = np.std([loss(photos) for photos in draws])
-    return loss(np.arange(len(full))) <= np.clip(error, _NEVER_MATTERS, _ALWAYS_MATTERS)
+    return bool(loss(np.arange(len(full))) <= np.clip(error, _NEVER_MATTERS, _ALWAYS_MATTERS))

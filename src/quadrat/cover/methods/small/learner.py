@@ -67,7 +67,7 @@ class SmallLearner(CoverLearner):
     def _varied(self, piece: int, others: Sequence[int], rng: np.random.Generator) -> View:
         view = self._view(piece, rng)
         if rng.random() < self.recipe.mix_chance:
-            view = mixed(view, self._view(rng.choice(others), rng), rng)
+            view = mixed(view, self._view(int(rng.choice(others)), rng), rng)
         return rephotographed(relit(view[0], self.recipe.light, rng), rng), view[1]
 
     def _scale(self, piece: int, rng: np.random.Generator) -> float:
