@@ -97,7 +97,7 @@ from quadrat.vision.engines import Runtime
 torch.manual_seed(0)
 linear, inputs = torch.nn.Linear(768, 768).requires_grad_(False), torch.rand(1, 400, 768).round()
 layer = Layer(linear, torch.zeros(768), torch.ones(768))
-model = ov.convert_model(layer, example_input=inputs, input=[(1, 400, 768)])
+model = ov.convert_model(torch.export.export(layer, (inputs,)), input=[(1, 400, 768)])
 outputs = ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs.numpy())[0]
 print(np.abs(outputs - linear(inputs).numpy()).max() < 0.03, *Runtime.choose("cpu").precisions())
 """

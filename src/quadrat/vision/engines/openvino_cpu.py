@@ -171,7 +171,9 @@ def _convert(graph: Graph, int8_ranges: Tensors | None) -> Any:
     if int8_ranges:
         quantise(network, int8_ranges, _convolves_faster())
     example = torch.zeros(1, *graph.input_shape, dtype=torch.uint8)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the tracer remarks on fixed shapes
-        traced = torch.jit.trace(network, example, check_trace=False)  # type: ignore[attr-defined]
+    free = torch.export.Dim.AUTO
+    sides = ({2: free, 3: free},) if graph.any_shape else None
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.export.export(network, (example,), dynamic_shapes=sides)
         shape = (1, graph.tiles, -1, -1, 3) if graph.any_shape else tuple(example.shape)
-        return ov.convert_model(traced, example_input=example, input=[shape])
+        return ov.convert_model(program, input=[shape])
