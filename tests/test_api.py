@@ -28,6 +28,13 @@ def test_dir_shows_the_api():
     }
 
 
+@pytest.mark.parametrize("kind", [kind for _, kind in inspect.getmembers(quadrat, inspect.isclass)])
+def test_public_methods_can_be_inspected(kind):
+    """Notebooks ask for signatures, which evaluates every annotation."""
+    for name, method in inspect.getmembers(kind, inspect.isfunction):
+        assert name.startswith("_") or "self" in inspect.signature(method).parameters
+
+
 @pytest.mark.parametrize(
     "function",
     [*(getattr(quadrat, name) for name in FUNCTIONS), quadrat.Model.predict, quadrat.Model.save, Embedder],

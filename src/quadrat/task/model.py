@@ -150,7 +150,7 @@ class Model[R: Record](ABC):
             write_model(self.stored(Path(folder)), self.card, overwrite)
         self.name = Path(folder).resolve().name
 
-    def to_torch(self) -> nn.Module:
+    def to_torch(self) -> "nn.Module":  # noqa: UP037 (`inspect.signature` would look for torch)
         """The model as a PyTorch module, with the inputs and the output of its ONNX export.
 
         Returns:
