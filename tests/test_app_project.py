@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from drawing import write_mosaic
-from PIL import Image
+from PIL import ExifTags, Image
 from serving import App
 
 import quadrat
@@ -118,6 +118,32 @@ def test_a_model_s_folder_can_be_added_and_a_damaged_one_is_named_as_the_user_kn
 
     assert added("pasture") == {"name": "pasture (2)", "task": "biomass"}
     assert added("other", damage=b" ")["error"].startswith("The folder is damaged")
+
+
+def test_the_app_and_the_command_line_give_photos_the_same_dates(app, model, rows, tmp_path):
+    shot_on = {
+        "2025-05-01/North/a.jpg": "2000:01:01",  # a clock that was never set
+        "backup 2025-09-30/East/b.jpg": "2025:06:02",
+        "backup 2025-09-30/South/c.jpg": "2025:07:03",
+        "West/d.jpg": "2025:08:04",
+    }
+    ids = []
+    for (name, day), photo in zip(shot_on.items(), rows["photo"], strict=False):
+        (path := tmp_path / "roll" / name).parent.mkdir(parents=True)
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{day} 09:30:00"
+        Image.open(photo).convert("RGB").save(path, exif=exif, quality=95)
+        ids.append(app.add(path, name))
+    (note,) = app.call("POST", "photos/dates", {"photos": ids})["notes"]
+    assert "North/a.jpg" in note and "2000-01-01" in note
+    days = ["2025-05-01", "2025-06-02", "2025-07-03", "2025-08-04"]
+    assert [fields["date"] for fields in app.fields().values()] == days
+    visits = model.predict(tmp_path / "roll", "paddocks", keep_unfamiliar=True, cropped=True)
+    assert sorted(visits["date"].astype(str)) == days
+
+    app.call("PUT", "fields", {"photos": ids[1:2], "name": "date", "value": "2025-06-01"})
+    app.call("POST", "photos/dates", {"photos": ids})
+    assert app.fields()["backup 2025-09-30/East/b.jpg"]["date"] == "2025-06-01"
 
 
 def test_a_large_mosaic_is_shown_rightly_from_far_and_near(app, tmp_path):

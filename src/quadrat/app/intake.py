@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
@@ -18,6 +19,7 @@ from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.files import digest_of
 from quadrat.io.photos.photo import SUFFIXES, is_map, read_photo
 from quadrat.io.scene import Channels, is_mosaic
+from quadrat.run.days import days_of_files
 from quadrat.run.folder_names import read_filings
 
 PHOTO_SUFFIXES = SUFFIXES - {".vrt"}  # which holds no pixels, and names other files
@@ -46,9 +48,9 @@ def take_in(project: Project, name: str, stream: IO[bytes]) -> Taken:
 
 def _added(project: Project, name: str, upload: Path) -> Taken:
     digest = digest_of(upload)
-    photo, day_taken = _inspected(upload, digest)
+    photo = _inspected(upload, digest)
     whole_picture(photo, THUMBNAIL, Channels(), project.cache)  # which proves that it can be read
-    fields, note = _fields_from(name, day_taken)
+    fields = _fields_from(name, _day_taken(photo))
     with _adding:
         if known := project.photos.with_digest(digest):
             alias = "" if known.name == name else f", as {known.name}"
@@ -56,25 +58,46 @@ def _added(project: Project, name: str, upload: Path) -> Taken:
         added = project.photos.add(
             upload, digest=digest, name=name, size=photo.size, is_mosaic=photo.is_mosaic, fields=fields
         )
-    return Taken(added, is_new=True, note=note)
+    return Taken(added, is_new=True)
 
 
-def _inspected(path: Path, digest: str) -> tuple[StoredPhoto, date | None]:
+def _inspected(path: Path, digest: str) -> StoredPhoto:
     if is_map(path):
         raise PhotoError("a map that Quadrat drew, not a photo")
     if is_mosaic(path):
         with closing(open_mosaic(path, Channels())) as mosaic:
-            return StoredPhoto(0, digest, path.name, path, mosaic.size, is_mosaic=True, fields={}), None
-    header = read_photo(path)
-    photo = StoredPhoto(0, digest, path.name, path, header.size, is_mosaic=False, fields={})
-    return photo, header.taken.date() if header.taken else None
+            return StoredPhoto(0, digest, path.name, path, mosaic.size, is_mosaic=True, fields={})
+    return StoredPhoto(0, digest, path.name, path, read_photo(path).size, is_mosaic=False, fields={})
 
 
-def _fields_from(name: str, taken: date | None) -> tuple[dict[str, str], str]:
-    """The paddock is the innermost folder that names a place. The camera's date outranks a folder's."""
+def settle_dates(project: Project, photo_ids: Sequence[int]) -> list[str]:
+    """Date the photos that were added together, as one run of the command line would. Returns notes.
+
+    They arrive one by one, and only all of them show whether a folder's date is that of a visit.
+    """
+    wanted = set(photo_ids)
+    photos = [photo for photo in project.photos.all() if photo.id in wanted]
+    taken = [_day_taken(photo) for photo in photos]
+    days = days_of_files(read_filings([photo.name for photo in photos]), taken)
+    changes, notes = {}, []
+    for photo, shot, day in zip(photos, taken, days, strict=True):
+        is_typed = photo.fields.get(DATE.name, "") != _fields_from(photo.name, shot)[DATE.name]
+        if day and not is_typed:
+            changes[photo.id] = {DATE.name: day.isoformat()}
+            if shot and shot != day:
+                notes.append(f"{photo.name} has its folder's date, and not its camera's, {shot}.")
+    project.photos.set_fields(changes)
+    return notes
+
+
+def _day_taken(photo: StoredPhoto) -> date | None:
+    moment = None if photo.is_mosaic else read_photo(photo.path).taken
+    return moment.date() if moment else None
+
+
+def _fields_from(name: str, taken: date | None) -> dict[str, str]:
+    """What one photo alone says. The paddock is the innermost folder that names a place."""
     # Beside a photo in no folder, none of its folders is dropped for being shared by all.
     filing = read_filings(["/".join(path_parts(name)), ""])[0]
-    day, note = taken or filing.day, ""
-    if taken and filing.day and taken != filing.day:
-        note = f"{name} has its camera's date, {taken}, and not its folder's."
-    return {PADDOCK.name: filing.place.rpartition("/")[2], DATE.name: day.isoformat() if day else ""}, note
+    (day,) = days_of_files([filing], [taken])
+    return {PADDOCK.name: filing.place.rpartition("/")[2], DATE.name: day.isoformat() if day else ""}

@@ -38,22 +38,28 @@ def days_of(
         for moment, photo in zip(column_of(entries, taken_in), photos, strict=True)
     ]
     taken = local_days(moments, [float("nan")] * len(moments))
-    in_folder: dict[date | None, list[int]] = {}
-    for filing, day in zip(filings, taken, strict=True):
-        in_folder.setdefault(filing.day, []).extend([day.toordinal()] if day else [])
-    exports = {key for key, days in in_folder.items() if days and max(days) - min(days) > _LONGEST_VISIT}
+    own_days = days_of_files(filings, taken)
 
     found: list[date | None] = []
     is_weak = column_of(entries, is_stamp)
     for place in wrongly_filled(entries, photos):
         is_weak[place] = True
-    for entry, visit, filing, shot, weak in zip(entries, typed, filings, taken, is_weak, strict=True):
-        filed = None if filing.day in exports else filing.day
-        day = (filed or shot or visit.day) if weak else (visit.day or filed or shot)
+    for entry, visit, filing, own, weak in zip(entries, typed, filings, own_days, is_weak, strict=True):
+        day = (own or visit.day) if weak else (visit.day or own)
         if not day and filing.problem and len({one.problem for one in filings}) > 1:
             raise QuadratError(f"The folder of {entry.name}: {filing.problem}.")
         found.append(day)
     return found
+
+
+def days_of_files(filings: Sequence[Filing], taken: Sequence[date | None]) -> list[date | None]:
+    """The folder's date, as someone chose it and a camera's clock may be wrong; or else the camera's."""
+    in_folder: dict[date | None, list[int]] = {}
+    for filing, day in zip(filings, taken, strict=True):
+        in_folder.setdefault(filing.day, []).extend([day.toordinal()] if day else [])
+    exports = {key for key, days in in_folder.items() if days and max(days) - min(days) > _LONGEST_VISIT}
+    filed = [None if filing.day in exports else filing.day for filing in filings]
+    return [day or shot for day, shot in zip(filed, taken, strict=True)]
 
 
 def wrongly_filled(entries: Sequence[Entry], photos: Sequence[Photo | None]) -> list[int]:

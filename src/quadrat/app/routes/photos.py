@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from quadrat.app import pictures, views
 from quadrat.app.guards import LARGEST_UPLOAD
-from quadrat.app.intake import take_in
+from quadrat.app.intake import settle_dates, take_in
 from quadrat.app.measuring import draw_overlay, overlay_file
 from quadrat.app.routes.common import Name, Text, asked_box, bench, body, labelling, lasting, start
 from quadrat.app.workflows.base import Workflow
@@ -35,6 +35,11 @@ def upload() -> Any:
     flask.request.max_content_length = LARGEST_UPLOAD
     taken = take_in(bench.project, flask.request.args["name"], flask.request.stream)
     return {"id": taken.photo.id, "isNew": taken.is_new, "note": taken.note}
+
+
+@routes.post("/photos/dates")
+def after_uploads() -> Any:
+    return {"notes": settle_dates(bench.project, body(Selection).photos)}
 
 
 @routes.put("/fields")

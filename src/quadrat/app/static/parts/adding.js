@@ -66,7 +66,7 @@ async function add(given) {
   const files = given.filter(({ name }) => !HIDDEN.test(name)).sort((a, b) => naturally(a.name, b.name));
   const table = files.find(({ name, file }) => file && !name.includes("/") && hasEnding(name, tables));
   const isUnderWay = report && report.done < report.total;
-  if (!isUnderWay) report = { total: 0, done: 0, added: 0, notes: [], problems: [], others: [] };
+  if (!isUnderWay) report = { total: 0, done: 0, added: [], notes: [], problems: [], others: [] };
   for (const item of files.filter((item) => item !== table)) {
     if (!item.file) report.problems.push(`${item.name} cannot be read.`);
     else if (!hasEnding(item.name, photos)) report.others.push(item.name);
@@ -78,7 +78,9 @@ async function add(given) {
   if (table && files.length === 1 && !isUnderWay) report = null;
   redraw();
   if (!isUnderWay) await Promise.all(Array.from({ length: AT_ONCE }, uploadAll));
-  await refresh().catch(() => {}); // the shell says when the app is not running
+  // The shell says when the app is not running.
+  if (!isUnderWay && report?.added.length) await settleDates(report).catch(() => {});
+  await refresh().catch(() => {});
   if (table) importTable(table.file);
 }
 
@@ -94,7 +96,7 @@ async function uploadAll() {
         .arrayBuffer()
         .catch(() => Promise.reject(new Error(`${name} cannot be read.`)));
       const photo = await call("POST", `photos?name=${encodeURIComponent(name)}`, file);
-      if (photo.isNew) report.added += 1;
+      if (photo.isNew) report.added.push(photo.id);
       if (photo.note) report.notes.push(photo.note);
     } catch (problem) {
       report.problems.push(
@@ -103,6 +105,10 @@ async function uploadAll() {
     }
     set(report, { done: report.done + 1 });
   }
+}
+
+async function settleDates({ added, notes }) {
+  notes.push(...(await call("POST", "photos/dates", { photos: added })).notes);
 }
 
 export function addButtons(look = "") {
@@ -158,7 +164,7 @@ function finished() {
     { role: "status" },
     h(
       "div.row",
-      h("b", added ? `Added ${count(added, "photo")}.` : "No photo was added."),
+      h("b", added.length ? `Added ${count(added.length, "photo")}.` : "No photo was added."),
       iconButton("close", "Dismiss", dismiss),
     ),
     some(problems, "error"),
