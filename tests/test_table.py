@@ -127,6 +127,22 @@ def test_geojson_is_longitude_first(tmp_path):
     assert geometries == [{"type": "Point", "coordinates": [147, -41]}, None]
 
 
+def test_geojson_results_can_be_fed_back(model, cuts, tmp_path):
+    walk = pd.read_csv(cuts)[["photo", "date"]][:4].assign(paddock="007", latitude=-41.5, longitude=147.25)
+    walk["photo"] = [str(cuts.parent / photo) for photo in walk["photo"]]
+    results = model.predict(walk, output=(layer := tmp_path / "walk.geojson"))
+    pd.testing.assert_frame_equal(quadrat.summarise(layer, "paddocks"), quadrat.summarise(results, "paddocks"))
+    again = model.predict(layer)
+    assert again[["paddock", "total_g"]].equals(results[["paddock", "total_g"]])
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"type": "Point"}', '{"features": [1]}'])
+def test_a_file_that_is_no_geojson_collection_is_named(tmp_path, text):
+    (path := tmp_path / "walk.geojson").write_text(text)
+    with pytest.raises(QuadratError, match=r"walk\.geojson cannot be read: it is not a GeoJSON"):
+        read_table(path)
+
+
 def test_folders_are_walked_past_clutter(tmp_path):
     for name in ("b.JPG", "sub/a.png", "._b.JPG", "Thumbs.db", ".trash/c.jpg", "notes.csv"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -40,6 +40,7 @@ CLASS = Role("class", ("class", "label", "label_code", "class_name"), _class)
 PLACEMENT = Role("placement", ("placement",))
 ANNOTATOR = Role("annotator", ("annotator",))
 _ROLES = (X, Y, CLASS, PLACEMENT, ANNOTATOR, RESOLUTION)
+_TABLE_SUFFIXES = sheets.SUFFIXES - polygons.SUFFIXES  # in a layer, a point is where its shape lies
 _MASK_HEADERS = {"mask", "mask_path", "map"}  # plots of a trial have rows and columns too
 _NO_LABEL = BLANKS - {"none"} | {"?"}  # "none" may well be a class
 _CORALNET_MACHINE = "robot"
@@ -60,7 +61,7 @@ class Listed:
 def is_point_file(source: TableSource) -> bool:
     if not isinstance(source, pd.DataFrame):
         source = Path(source)
-        if source.suffix.lower() not in sheets.SUFFIXES:
+        if source.suffix.lower() not in _TABLE_SUFFIXES:
             return _point_layer(source) is not None
     with suppress(QuadratError, OSError, ValueError):  # the reader of masks will word it
         header = the_header("", sheets.sheets_of(source), [X])
@@ -76,7 +77,7 @@ def read_point_file(source: TableSource, settings: Labelling, pictures: Sequence
         name = "The table" if isinstance(source, pd.DataFrame) else source
         raise QuadratError(f"{name} is neither a table of photo,x,y,class nor a layer of points.")
     with table_options({"class": settings.class_field} if settings.class_field else None):
-        if isinstance(source, pd.DataFrame) or Path(source).suffix.lower() in sheets.SUFFIXES:
+        if isinstance(source, pd.DataFrame) or Path(source).suffix.lower() in _TABLE_SUFFIXES:
             table = read_table(source, needs=(PHOTO, X), roles=_ROLES)
             entries = _entries(table, pictures)
             spots = np.transpose([table.numbers(table.need(axis).key, "px") for axis in (X, Y)])

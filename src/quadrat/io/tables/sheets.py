@@ -1,6 +1,7 @@
 """Files and DataFrames as rows of cells. What was a number or a date stays one."""
 
 import csv
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from quadrat.io.tables.cells import Cell, to_cell
 from quadrat.io.tables.xlsx import complete_cells, extent
 
 WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
-SUFFIXES = WORKBOOKS | {".csv", ".tsv", ".txt", ".parquet"}
+SUFFIXES = WORKBOOKS | {".csv", ".tsv", ".txt", ".parquet", ".geojson"}
 MOST_BYTES, MOST_ROWS, MOST_CELLS = 250 * 10**6, 2 * 10**6, 20 * 10**6
 
 Row = list[Cell]
@@ -64,11 +65,23 @@ def sheets_of(source: Path | pd.DataFrame) -> list[Sheet]:
     if source.suffix.lower() in WORKBOOKS:
         return _workbook_sheets(source)
     text = read_text(source)
+    if source.suffix.lower() == ".geojson":
+        return sheets_of(_feature_properties(source, text))
     check_size(source, rows=max(text.count("\n"), text.count("\r")))
     return [
         Sheet(partial(_delimited_rows, text, delimiter), usual_mark="." if delimiter == "," else "")
         for delimiter in ",;\t|"
     ]
+
+
+def _feature_properties(path: Path, text: str) -> pd.DataFrame:
+    """A row for each feature, without its shape."""
+    try:
+        records = [dict(feature["properties"] or {}) for feature in json.loads(text)["features"]]
+    except KeyError, TypeError, ValueError, RecursionError:
+        raise ValueError("it is not a GeoJSON collection of features") from None
+    check_size(path, rows=len(records), cells=len(records) * len(set().union(*records)))
+    return pd.DataFrame(records, dtype=object)
 
 
 def _frame_rows(frame: pd.DataFrame) -> Iterator[Row]:
