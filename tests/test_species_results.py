@@ -155,5 +155,18 @@ def test_only_the_inside_of_a_frame_is_listed_and_boxes_lie_over_the_original(sp
     assert panel[400:440, 500:540].mean() < 0.4 * np.mean(SOIL)
 
 
+def test_a_frame_s_size_gives_the_area_that_was_sampled(species_model, tmp_path):
+    draw_plot([(POA, 60, 60)], np.random.default_rng(0), (120, 120)).save(photo := tmp_path / "a.png")
+    table = pd.DataFrame([{"photo": photo, "date": "2024-06-01"}])
+
+    def event(frame):
+        return species_model.predict(table, "darwin-core-event", frame=frame, cropped=True).iloc[0]
+
+    assert event("50x50")[["sampleSizeValue", "sampleSizeUnit"]].tolist() == [0.25, "square metre"]
+    assert pd.isna(event(None)["sampleSizeValue"])
+    assert pd.isna(event("100x50")["sampleSizeValue"])  # which is not the frame in the photo
+    assert quadrat.evaluate(table.assign(species=POA), species_model, frame="50x50")["f1"] == 1
+
+
 def test_captions_draw_other_scripts():
     assert caption("Мятлик", 200).tobytes() != caption("Овсюги", 200).tobytes()  # boxes would be alike

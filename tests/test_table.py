@@ -131,7 +131,9 @@ def test_geojson_results_can_be_fed_back(model, cuts, tmp_path):
     walk = pd.read_csv(cuts)[["photo", "date"]][:4].assign(paddock="007", latitude=-41.5, longitude=147.25)
     walk["photo"] = [str(cuts.parent / photo) for photo in walk["photo"]]
     results = model.predict(walk, output=(layer := tmp_path / "walk.geojson"))
-    pd.testing.assert_frame_equal(quadrat.summarise(layer, "paddocks"), quadrat.summarise(results, "paddocks"))
+    pd.testing.assert_frame_equal(
+        quadrat.summarise(layer, "paddocks"), quadrat.summarise(results, "paddocks")
+    )
     again = model.predict(layer)
     assert again[["paddock", "total_g"]].equals(results[["paddock", "total_g"]])
 

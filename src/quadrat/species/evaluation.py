@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from quadrat.errors import QuadratError
 from quadrat.io.tables.table import TableSource
 from quadrat.messages import count, log
-from quadrat.run.framing import framed
 from quadrat.run.rows import COPY
 from quadrat.run.sources import entries_of, match_photos
 from quadrat.species.data.names import Flora, name_list
+from quadrat.species.data.plots import plot_photos
 from quadrat.species.data.truth import SpeciesLists, read_list_table, read_lists, widened
 from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import Presence, Scores, score
@@ -74,7 +74,7 @@ def _with_model(truth: SpeciesLists, model: SpeciesModel, options: EvaluateOptio
         log.warning("The model does not know %s, which count as missed: %s", names, name_list(unknown))
     by_row = {entry.row: entry for entry in entries_of(truth.table)}
     firsts = [by_row[row] for row in truth.first_rows]
-    entries = framed(firsts, cropped=options.cropped, camera_height=options.camera_height)
+    entries = plot_photos(firsts, options)
     lists = checked_on_first_use(model, entries).list_species(entries, options.checklist, options.occurrences)
     paths = [entry.path for entry in entries]
     seen = seen_in_training(model.data, paths, lists.survey.statuses, truth.table.name)

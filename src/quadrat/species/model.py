@@ -18,7 +18,7 @@ from quadrat.run.maps import map_paths
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.sources import Entry, check_ids_differ
 from quadrat.species.data.names import Flora
-from quadrat.species.data.plots import Plot, check_plots, read_plots
+from quadrat.species.data.plots import Plot, check_plots, plot_photos, read_plots
 from quadrat.species.data.truth import without_repeats
 from quadrat.species.lists import Lists, make_lists
 from quadrat.species.methods.scorer import Scorer
@@ -131,7 +131,7 @@ class SpeciesModel(Model[ModelRecord]):
         return make_lists(survey, plots, self.recipe, self.thresholds, allowed)
 
     def measure_entries(self, entries: list[Entry], options: PredictOptions) -> Outcome:
-        with_frames = framed(entries, cropped=options.cropped, camera_height=options.camera_height)
+        with_frames = plot_photos(entries, options)
         entries = list(without_repeats(with_frames))
         if options.format == "submission":
             check_ids_differ([entry.name for entry in entries])

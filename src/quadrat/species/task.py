@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from quadrat.reports.page import Page, Section
     from quadrat.reports.pictures import Finder
 
-_FRAMING = ("cropped", "camera_height")
+_FRAMING = ("frame", "cropped", "camera_height")
 
 
 class SpeciesTask(Task[SpeciesModel]):

@@ -13,7 +13,6 @@ from quadrat.io.tables.table import TableSource
 from quadrat.learn.precision import spread
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise, thinned
-from quadrat.run.framing import framed
 from quadrat.run.sources import Entry, list_photos
 from quadrat.species.adaptation.boxes import knowing_names, taught_boxes
 from quadrat.species.adaptation.corrections import (
@@ -27,7 +26,7 @@ from quadrat.species.adaptation.labelling import PlotWindows
 from quadrat.species.adaptation.self_training import self_train
 from quadrat.species.adaptation.tuning import tuned_on_lists
 from quadrat.species.data.columns import LIST_ROLES
-from quadrat.species.data.plots import check_plots, read_plots
+from quadrat.species.data.plots import check_plots, plot_photos, read_plots
 from quadrat.species.methods.windows import Array
 from quadrat.species.model import SpeciesModel
 from quadrat.species.precision import at_fastest_precision, sample_tiles
@@ -41,7 +40,7 @@ _REMEMBERED_PLOTS = 100
 def adapt(data: Sequence[TableSource], model: SpeciesModel, options: AdaptOptions) -> SpeciesModel:
     model = model.with_settings(options.settings)
     listed = list_photos([entry for source in data for entry in list_photos(source, LIST_ROLES)])
-    given = framed(listed, cropped=options.cropped, camera_height=options.camera_height)
+    given = plot_photos(listed, options)
     entries = list({(entry.path.resolve(), entry.outline): entry for entry in given}.values())
     boxes, corrections = [], None
     if options.labels is not None:

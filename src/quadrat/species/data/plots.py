@@ -9,10 +9,12 @@ from functools import partial
 
 from quadrat.io.photos.folders import photo_id
 from quadrat.io.photos.photo import Photo
+from quadrat.run.framing import FramedEntry, framed, given_frame
 from quadrat.run.groups import Unit, group_photos, labels_of, one_spelling
 from quadrat.run.sources import Entry
 from quadrat.run.visits import Visit, column_of, read_visits
 from quadrat.species.data.columns import CLUSTER
+from quadrat.task.options import Options
 
 _CAMERA_PREFIXES = {"img", "dsc", "pxl", "photo", "image"}
 
@@ -28,6 +30,12 @@ class Plot(Visit):
         if self.day:
             return self.day.year
         return int(found[0]) if (found := re.search(r"(?<!\d)(19|20)\d\d(?!\d)", self.period)) else None
+
+
+def plot_photos(entries: Sequence[Entry], options: Options) -> list[FramedEntry]:
+    """The entries, with what the options say of their ground."""
+    frame_cm = given_frame(options.frame)
+    return framed(entries, cropped=options.cropped, camera_height=options.camera_height, frame_cm=frame_cm)
 
 
 def from_name(name: str) -> Plot:

@@ -1,5 +1,6 @@
 """Species lists as Darwin Core occurrences and events, with the terms that GBIF asks for."""
 
+import math
 import re
 from collections import defaultdict
 from typing import Any
@@ -17,6 +18,7 @@ from quadrat.version import __version__
 _EVENT = [
     *("eventID", "eventDate", "locationID", "locality"),
     *("decimalLatitude", "decimalLongitude", "geodeticDatum", "samplingProtocol"),
+    *("sampleSizeValue", "sampleSizeUnit"),
 ]
 _OCCURRENCE = [
     *("occurrenceID", "basisOfRecord", "scientificName", "kingdom", "taxonRank", "occurrenceStatus", *_EVENT),
@@ -71,6 +73,7 @@ def _event(lists: Lists, places: list[int], identified_by: str) -> dict[str, Any
     position = next(filter(None, (lists.plots[place].position for place in places)), None)
     # Every survey has a plot 1, but only one has this photo. The id is the same on every run.
     pixels = min(photo.key for place in places if (photo := lists.survey.photos[place]))
+    area = _area_m2(lists, places)
     return {
         "eventID": uuid5(NAMESPACE_OID, f"{pixels} {plot.plot} {plot.when}").urn,
         "eventDate": plot.day.isoformat() if plot.day else str(plot.year),
@@ -80,7 +83,17 @@ def _event(lists: Lists, places: list[int], identified_by: str) -> dict[str, Any
         "decimalLongitude": round(position[1], 7) if position else None,
         "geodeticDatum": "EPSG:4326" if position else "",
         "samplingProtocol": f"overhead plot photo, classified by {identified_by}",
+        "sampleSizeValue": area,
+        "sampleSizeUnit": "square metre" if area else "",
     }
+
+
+def _area_m2(lists: Lists, places: list[int]) -> float | None:
+    """Known only for one photo: several may show the same ground, or different ground."""
+    framing = lists.survey.framings[places[0]]
+    if len(places) > 1 or not (framing and framing.ground_cm):
+        return None
+    return round(math.prod(framing.ground_cm) / 100**2, 4)
 
 
 def _rank(name: str) -> str:
