@@ -21,6 +21,7 @@ validation:
 
 nav:
   - Home: index.md
+  - install.md
   - Tutorials:
       - tutorials/farm-walk.md
       - tutorials/permanent-plots.md
@@ -30,6 +31,7 @@ nav:
       - field-guide.md
       - app.md
       - biomass.md
+      - biomass-training.md
       - species.md
       - cover.md
       - points.md
