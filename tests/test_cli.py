@@ -59,6 +59,23 @@ def test_a_terminal_gets_a_readable_table(run, model, model_folder, rows, monkey
     assert f"{model.predict(rows['photo'][0])['total_kg_ha'][0]:.0f}" in shown
 
 
+def test_a_run_names_its_report_and_says_nothing_needless(run, model_folder, rows, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows[["photo", "date"]][:1].assign(Pdk="North").to_csv("walk.csv", index=False)
+    done = run("predict", "walk.csv", "-m", model_folder, "-o", "out.csv", "--report", "out.html")
+    assert "Wrote the report to out.html." in done.err
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    summary = run("summarise", "out.csv")
+    assert summary.err.strip() == "out.csv: paddock = 'Pdk'."
+    assert "North" in summary.out and "growth_left_out" not in summary.out
+
+
+@pytest.mark.parametrize("command", [[], ["predict"], ["app"]])
+def test_help_gives_flags_no_value(run, command):
+    shown = run(*command, "--help").out
+    assert "--help" in shown and "bool" not in shown
+
+
 def test_test_list_in_submission_out_and_scored(run, model, model_folder, rows, tmp_path):
     names = {
         "Dry_Clover_g": "clover_g",

@@ -47,9 +47,12 @@ def test_text_stays_text_and_thumbnails_carry_no_exif(model, rows, tmp_path):
     exif.get_ifd(0x8825).update({1: "S", 2: (41.0, 30.0, 0.0), 3: "E", 4: (147.0, 0.0, 0.0)})
     Image.open(rows["photo"][0]).save(tmp_path / "a.jpg", exif=exif, comment="private")
     shutil.copy(rows["photo"][1], tmp_path / "b.jpg")
-    table = pd.DataFrame({"photo": [tmp_path / "a.jpg", tmp_path / "b.jpg"], "paddock": MARKUP})
+    table = pd.DataFrame(
+        {"photo": [tmp_path / "a.jpg", tmp_path / "b.jpg"], "paddock": MARKUP, "date": "2025-09-04"}
+    )
     quadrat.report(model.predict(table), page := tmp_path / "r.html", target="3,000, 1,600")
     text = page.read_text(encoding="utf-8")
     assert "<script" not in text and "&lt;script&gt;" in text and "3,000 before grazing to 1,600" in text
+    assert "<time>2025-09-04</time>" in text
     assert "Where the photos were taken" in headings(page)
     assert [(dict(own.getexif()), own.info.get("comment")) for own in pictures(page)] == [({}, None)] * 2

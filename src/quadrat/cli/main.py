@@ -3,9 +3,10 @@
 import errno
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from quadrat.cli import about, make, measure, plots, results
 from quadrat.cli.app import app as open_app
@@ -17,7 +18,27 @@ from quadrat.version import __version__
 
 _INTERRUPTED = 130
 
+
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help puts <bool> after a flag, as if it took a value."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -39,10 +60,10 @@ for command in (
     about.doctor,
     about.show,
 ):
-    app.command()(command)
-app.command(context_settings=plots.CONTEXT)(plots.plots)
-app.command("app")(open_app)
-app.command("list")(about.list_built_ins)
+    app.command(cls=_Command)(command)
+app.command(cls=_Command, context_settings=plots.CONTEXT)(plots.plots)
+app.command("app", cls=_Command)(open_app)
+app.command("list", cls=_Command)(about.list_built_ins)
 
 
 def _print_version(wanted: bool) -> None:

@@ -51,7 +51,8 @@ def print_results(results: pd.DataFrame) -> None:
         sys.stdout.flush()
         sys.stdout.buffer.write(to_csv(results).encode())
         return
-    filled = results.dropna(axis="columns", how="all") if len(results) else results
+    is_blank = (results.isna() | results.eq("")).all()
+    filled = results.loc[:, ~is_blank] if len(results) else results
     hidden = [name for name in filled if _NOT_FOR_TERMINAL.search(str(name))]
     if any(str(name).endswith("_kg_ha") for name in filled):
         hidden += [name for name in filled if str(name).endswith("_g")]

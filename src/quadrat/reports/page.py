@@ -1,6 +1,7 @@
 """What a report is made of, and its HTML. The template escapes all text."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader
+from markupsafe import Markup, escape
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike
@@ -57,6 +59,11 @@ def _in_parts(table: list[list[str]]) -> list[list[list[str]]]:
     return [[[row[0], *(row[column] for column in part)] for row in table] for part in parts]
 
 
+def _with_unbroken_dates(text: str) -> Markup:
+    """A browser would end a line at a date's hyphen."""
+    return Markup(re.sub(r"(?<!\S)\d{4}-\d\d-\d\d\b", r"<time>\g<0></time>", str(escape(text))))
+
+
 def check_report(path: PathLike, overwrite: bool) -> Path:
     if Path(path).suffix.lower() not in (".html", ".htm") or Path(path).is_dir():
         raise QuadratError(f"{path}: the name of a report must end in .html.")
@@ -69,7 +76,11 @@ def write_page(page: Page, path: Path, models: Sequence[str]) -> None:
     with new_output(path) as scratch:
         scratch.write_text(
             templates.get_template("report.html").render(
-                page=page, in_parts=_in_parts, models=models, version=__version__
+                page=page,
+                in_parts=_in_parts,
+                unbroken=_with_unbroken_dates,
+                models=models,
+                version=__version__,
             ),
             encoding="utf-8",
         )

@@ -111,6 +111,7 @@ def _write_report(model: Model[Any], outcome: Outcome, options: PredictOptions, 
         log.warning("No report was written: %s", error)
     else:
         write_page(page, path, [model.label])
+        log.info("Wrote the report to %s.", path)
 
 
 def _write_tables(outcome: Outcome, output: Path, overwrite: bool) -> None:

@@ -53,10 +53,10 @@ def model_sheet(record: ModelRecord) -> ScoreSheet:
         f"The error of the total (RMSE) is {before:.0f} {unit} before calibration, "
         f"and {after:.0f} after, on {record.validation.photos} cuts, each left out."
     )
-    if after >= before:
-        headline += " These cuts did not help: keep the first model, or add more of them."
     if record.validation.optimistic:
         headline += " That is optimistic: with cuts from so few dates, expect worse on another."
+    if after >= before:
+        headline += " These cuts did not help: keep the first model, or add more of them."
     return replace(sheet, headline=headline)
 
 

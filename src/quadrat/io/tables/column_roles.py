@@ -107,7 +107,8 @@ class ColumnRoles:
             return
         by_role: dict[str, list[str]] = {}
         for header, role in self.roles.items():
-            if (header, role) not in self._announced:
+            is_own_column = self.is_results and header == role
+            if (header, role) not in self._announced and not is_own_column:
                 by_role.setdefault(role, []).append(f"'{header}'")
         self._announced |= set(self.roles.items())
         unused = by_role.pop("", []) + by_role.pop(IGNORE.name, [])
