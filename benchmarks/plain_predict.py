@@ -56,7 +56,8 @@ def in_openvino(mode: str, folder: Path, photos: tuple[str, ...]):
 
     if not (file := folder / f"{mode}.xml").exists():
         example = torch.zeros(2, 3, SIZE, SIZE)
-        model = ov.convert_model(Features().eval(), example_input=example, input=[tuple(example.shape)])
+        program = torch.export.export(Features().eval(), (example,))
+        model = ov.convert_model(program, input=[tuple(example.shape)])
         if mode == "nncf":
             import nncf
 
