@@ -1,11 +1,12 @@
 """A timm vision transformer as a list of layers, so that any layer's output can be read or reused."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import timm
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from quadrat.vision.backbone_spec import Architecture, BackboneSpec
 from quadrat.vision.checkpoint import read_checkpoint
@@ -103,10 +104,23 @@ class Backbone(nn.Module):
             )
 
 
+class _QuickLoading(TorchFunctionMode):
+    """Skips what takes timm longer than loading a checkpoint: drawing random weights, and copying it."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        tensor = args[0] if args else kwargs.get("tensor")
+        skipped = ("uniform_", "normal_", "erfinv_") if isinstance(tensor, nn.Parameter) else "__deepcopy__"
+        return tensor if func.__name__.endswith(skipped) else func(*args, **kwargs)
+
+
 def _headless(shape: Architecture, weights: dict[str, Tensor], size: int) -> Any:
     body = {name: value for name, value in weights.items() if not name.startswith("head.")}
     source = {"state_dict": body, "custom_load": False, "num_classes": 0}
     arguments: dict[str, Any] = shape.arguments | {"img_size": size, "num_classes": 0}
-    return timm.create_model(
-        shape.name, pretrained=True, pretrained_cfg_overlay=source, pretrained_strict=True, **arguments
-    ).eval()
+    with _QuickLoading():
+        return timm.create_model(
+            shape.name, pretrained=True, pretrained_cfg_overlay=source, pretrained_strict=True, **arguments
+        ).eval()
