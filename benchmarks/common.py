@@ -52,7 +52,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 def print_machine() -> None:
     from quadrat.vision.engines import Runtime
-    from quadrat.vision.engines.openvino_cpu import processor_name
+    from quadrat.vision.engines.processor import processor_name
 
     print(f"{processor_name()}, {os.cpu_count()} cores, {Runtime.choose('cpu').precisions()}\n")
 

@@ -124,6 +124,18 @@ def test_batches_shrink_to_the_memory(backbones, device):
     assert engine._batch == 1
 
 
+def test_runs_give_the_same_alone_and_side_by_side(backbones):
+    graph = request_of(backbones["dinov2"]).graph
+    engine = CPU.start(graph, "float32", None)
+    tiles = np.random.default_rng(0).integers(0, 255, (3, *graph.input_shape), np.uint8)
+    engine.submit(tiles[0]).cancel()
+    alone = [engine.submit(run).result()[0] for run in tiles]
+    assert engine.queue_depth == 1
+    pending = [engine.submit(run) for run in tiles]
+    assert np.array([run.result()[0] for run in pending]) == pytest.approx(np.array(alone), abs=1e-4)
+    assert engine.queue_depth > 1
+
+
 def test_requests_of_one_tiling_share_a_pass(backbones, photos):
     requests = [request_of(backbones["dinov2"], blocks) for blocks in [(2, 4), (1,), (2, 4)]]
     together = Pipeline(requests, CPU)
@@ -156,7 +168,7 @@ def test_the_cache_follows_content_not_names(backbones, photos, tmp_path, monkey
 def test_damaged_cache_entries_are_rebuilt(backbones, photos, tmp_path, monkeypatch):
     monkeypatch.setenv("QUADRAT_CACHE", str(tmp_path))
     first = features(request_of(backbones["dinov2"]), photos)
-    for path in [*tmp_path.glob("*/features/*/*"), *tmp_path.rglob("*.xml"), *tmp_path.rglob("*.json")]:
+    for path in [*tmp_path.glob("*/features/*/*"), *tmp_path.rglob("*.bin"), *tmp_path.rglob("*.json")]:
         path.write_bytes(path.read_bytes()[:100])
     assert np.array_equal(features(request_of(backbones["dinov2"]), photos), first)
 

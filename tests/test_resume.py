@@ -14,7 +14,7 @@ from drawing import draw_cover, write_mosaic
 from helpers import fresh_python
 
 import quadrat
-from quadrat.io.files import atomic
+from quadrat.io.files import _sweep, atomic
 from quadrat.vision import cache as store
 from quadrat.vision.engines.openvino_cpu import OpenVinoEngine
 
@@ -59,6 +59,7 @@ def test_a_killed_run_goes_on_and_ends_with_the_same_files(run, task, runs, forg
     forget(), runs.clear(), (tmp_path / "r.csv").unlink(), shutil.rmtree(tmp_path / "maps")
     killed = subprocess.run([sys.executable, "-c", KILLED_AFTER, str(whole - 1), *command], check=False)
     assert killed.returncode == 9 and not (tmp_path / "r.csv").exists()
+    _sweep.cache_clear()  # as in a new process, which clears away a map that the kill left half written
     run(*command)
     assert 0 < len(runs) < whole
     assert ((tmp_path / "r.csv").read_bytes(), contents(tmp_path / "maps")) == (table, maps)

@@ -56,7 +56,7 @@ def doctor(
     from quadrat.io.files import cache_root
     from quadrat.vision import cache
     from quadrat.vision.engines import Runtime
-    from quadrat.vision.engines.openvino_cpu import processor_name
+    from quadrat.vision.engines.processor import processor_name
 
     if clear_cache:
         cache.clear_cache()

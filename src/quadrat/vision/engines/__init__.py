@@ -96,7 +96,7 @@ class Runtime:
         if self.cluster:
             native = self.cluster.precisions
         elif self.engine == "openvino":
-            from quadrat.vision.engines.openvino_cpu import native_precisions
+            from quadrat.vision.engines.processor import native_precisions
 
             native = native_precisions()
         else:
