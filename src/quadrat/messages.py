@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -12,9 +13,13 @@ from tqdm import tqdm
 _SECONDS_BETWEEN_LINES = 15
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    _lock = threading.RLock()  # tqdm's own is for many processes, and starts one more to look after it
+
+
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), file=sys.stderr)  # keeps a progress bar in one piece
+        _Bar.write(self.format(record), file=sys.stderr)  # keeps a progress bar in one piece
 
 
 log = logging.getLogger("quadrat")
@@ -32,7 +37,7 @@ class Meter:
 
     def __init__(self, total: int, label: str, unit: str, shown: bool = True) -> None:
         self._shown = shown and log.isEnabledFor(logging.INFO)
-        self._bar = tqdm(
+        self._bar = _Bar(
             desc=label, total=total, leave=False, unit=unit, disable=not (self._shown and sys.stderr.isatty())
         )
         self._total, self._label, self._unit, self._done, self._note = total, label, unit, 0, ""

@@ -1,6 +1,8 @@
 """The `quadrat` command. Exit status: 0 all done, 1 some photos failed, 2 bad usage or input."""
 
+import atexit
 import errno
+import gc
 import io
 import sys
 from typing import Annotated, Any
@@ -17,6 +19,7 @@ from quadrat.errors import QuadratError
 from quadrat.version import __version__
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def _with_bare_flags(parameters: list[Any]) -> list[Any]:
@@ -82,6 +85,9 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Looking for garbage among the libraries' own objects took a quarter of a short run, most of it at exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a Windows pipe would otherwise use the code page
     try:
@@ -93,6 +99,11 @@ def main(arguments: list[str] | None = None) -> None:
         if stop.code == _INTERRUPTED:
             print("\nStopped. The same command goes on from here.", file=sys.stderr)
         raise
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its Triton would report what is left as leaks
+        gc.freeze()
 
 
 def _worded(error: Exception) -> str:
