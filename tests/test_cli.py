@@ -142,6 +142,11 @@ def test_a_shown_recipe_is_a_recipe_file(run, name, tmp_path):
     assert load_recipe(tmp_path / "mine.toml", {}) == load_recipe(name, {"seed": "3"})
 
 
+def test_the_list_says_what_each_model_is_for(run):
+    listed = run("list").out
+    assert "Maps soil, plant in overhead photos" in listed and "Estimates dry matter" in listed
+
+
 def test_doctor_clears_only_its_own_caches(run, tmp_path, monkeypatch):
     monkeypatch.setenv("QUADRAT_CACHE", str(tmp_path))
     (tmp_path / "quadrat-cache/features/ab").mkdir(parents=True)

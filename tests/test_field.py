@@ -139,6 +139,12 @@ def test_a_height_counts_in_any_unit_and_an_impossible_one_not_at_all(with_heigh
     assert in_mm["total_g"][0] == results["total_g"][0]
 
 
+def test_a_blend_claims_no_member_s_score_with_heights(with_heights, cuts, small):
+    assert "With height" in with_heights.card
+    other = quadrat.train("biomass", cuts, set=small | {"seed": 1}, device="cpu")
+    assert "With height" not in quadrat.blend([with_heights, other]).card
+
+
 def test_a_height_that_contradicts_the_photo_is_set_aside(with_heights, rows):
     intervals = with_heights.corrections.intervals
     sure = replace(intervals, low=intervals.low / 4, high=intervals.high / 4)

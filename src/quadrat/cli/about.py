@@ -27,7 +27,7 @@ def list_built_ins() -> None:
     rows = []
     for name, folder in built_in_models().items():
         model = quadrat.load(folder, device="cpu")
-        rows.append([name, "model", model.task, f"Trained on {model.data.description}."])
+        rows.append([name, "model", model.task, model.purpose])
     for task in all_tasks():
         rows += [[name, "model", task.name, about] for name, about in task.outside_models.items()]
     for name in built_in_recipes():

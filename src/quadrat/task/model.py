@@ -180,6 +180,11 @@ class Model[R: Record](ABC):
         return self.record.data
 
     @property
+    def purpose(self) -> str:
+        """What it measures, in a sentence."""
+        return self._card_text().purpose
+
+    @property
     def card(self) -> str:
         """Its purpose, accuracy, limits and licences, as Markdown."""
         backbones = {spec.architecture.name: spec.architecture.licence for spec in self.backbones}

@@ -44,6 +44,8 @@ def score_sheet(scores: Scores | None) -> ScoreSheet:
 def model_sheet(record: ModelRecord) -> ScoreSheet:
     sheet = score_sheet(record.validation)
     if not (record.validation and record.calibration_errors):
+        if any(member.recipe != record.members[0].recipe for member in record.members):
+            return sheet  # a blend's scores with readings are those of the model that lent its meters
         with_meters = [
             f"With {' and '.join(score.readings)}: {figure(score.weighted_r2)}." for score in record.meters
         ]

@@ -34,15 +34,15 @@ def held_out_sections(model: CoverModel, find: Finder) -> list[Section]:
     titles = table["dice"].map("Dice {:.2f}".format)
     cases = table.assign(error=1 - table["dice"], title=titles, text="held out")
     cases = cases.sort_values("dice", kind="stable").drop_duplicates("photo")  # a mosaic has many blocks
-    worst = list(cases["photo"][:_MOST_MAPS])
+    worst = dict(list(short_names(list(cases["photo"])).items())[:_MOST_MAPS])
     chart = charts.against(series, "% of what was labelled")
     return [_maps_section(model, worst, find), *comparison_sections(chart, cases, find)]
 
 
-def _maps_section(model: CoverModel, photos: list[str], find: Finder) -> Section:
-    """A score covers only the labelled ground. The maps show the rest."""
+def _maps_section(model: CoverModel, photos: dict[str, str], find: Finder) -> Section:
+    """A score covers only the labelled ground. The maps show the rest. `photos` has their titles."""
     pictures: list[Picture] = []
-    for photo, name in short_names(photos).items():
+    for photo, name in photos.items():
         with suppress(PhotoError):
             pictures += _pictures(model, find(photo), name, _MOST_MAPS // len(photos))
     about = (
