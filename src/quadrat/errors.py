@@ -1,6 +1,7 @@
 """Errors that are the user's to fix, worded for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class QuadratError(Exception):
 
 class PhotoError(QuadratError):
     """One photo cannot be measured. The message becomes its status and the rest go on."""
+
+
+@contextmanager
+def naming_picture(name: object) -> Iterator[None]:
+    """For work that cannot go on without one picture: its problem stops the run."""
+    try:
+        yield
+    except PhotoError as error:
+        raise QuadratError(f"{name}: {error}") from None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -53,9 +53,10 @@ def plots(
     """
     if not find_spec("geopandas"):
         raise QuadratError("Making plots needs Quadrat's 'geo' extra.")
-    from quadrat.cover.trial.corners import ground_of, trial_corners
+    from quadrat.cover.trial.corners import trial_corners
     from quadrat.cover.trial.field_book import with_field_book
     from quadrat.cover.trial.grid import plot_grid, write_plots
+    from quadrat.io.geo.ground import ground_of
 
     if output is not None:
         if Path(output).suffix.lower() not in (".gpkg", ".geojson"):

@@ -11,6 +11,7 @@ from PIL import Image, ImageColor
 
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Row
+from quadrat.cover.outputs.overlay import read_map
 from quadrat.errors import PhotoError
 from quadrat.io.files import atomic, key_of
 from quadrat.io.photos.photo import read_photo
@@ -74,16 +75,7 @@ def open_mosaic(path: Path, channels: Channels) -> Scene:
 
 def part_of_map(path: Path, classes: Sequence[Row], box: Box, side: int) -> bytes:
     """A class map in its classes' colours, and clear where it has none."""
-    size = fitted(box, side)
-    if path.suffix == ".png":
-        with Image.open(path) as image:
-            ids = np.asarray(image.resize(size, Image.Resampling.NEAREST, box))
-    else:
-        import rasterio
-
-        with rasterio.open(path) as dataset:
-            ids = dataset.read(1, window=((box[1], box[3]), (box[0], box[2])), out_shape=size[::-1])
-    return coloured(ids, {row["id"]: row["colour"] for row in classes})
+    return coloured(read_map(path, fitted(box, side), box), {row["id"]: row["colour"] for row in classes})
 
 
 def coloured(ids: np.ndarray, colours: dict[int, str]) -> bytes:

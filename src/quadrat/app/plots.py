@@ -1,6 +1,5 @@
 """A mosaic's plots: making their grid, and their outlines for the page and for QGIS."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +7,12 @@ import pandas as pd
 
 import quadrat
 from quadrat.app.fields import corners_in
-from quadrat.app.pictures import open_mosaic
 from quadrat.app.project.folder import Project
 from quadrat.app.standing import Item, Standing
 from quadrat.app.wording import PageError
 from quadrat.app.workflows.cover import BUFFER, RANGES, ROWS, STRAIGHT, TRIAL_CORNERS
+from quadrat.io.geo.ground import ground_of
 from quadrat.io.geo.polygons import read_polygons
-from quadrat.io.scene import Channels
 from quadrat.io.tables.results import SHAPES
 from quadrat.run.groups import polygon_names
 
@@ -47,9 +45,8 @@ def outlines(item: Item) -> list[dict[str, Any]]:
 
     if not (file := item.order.files.get("polygons")):
         return []
-    plots = read_polygons(file)
-    with closing(open_mosaic(item.photo.path, Channels())) as mosaic:
-        shapes = plots.in_pixels(mosaic.crs, mosaic.transform)
+    plots, ground = read_polygons(file), ground_of(item.photo.path)
+    shapes = plots.in_pixels(ground.crs, ground.transform)
     names = plots.columns["plot"].astype(str) if "plot" in plots.columns else polygon_names(plots.columns)
     return [
         {

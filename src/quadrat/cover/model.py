@@ -31,7 +31,7 @@ from quadrat.cover.outputs.card import card_text, score_sheet
 from quadrat.cover.predicting import predict
 from quadrat.cover.recipe import FREE_SETTINGS
 from quadrat.cover.record import ModelRecord
-from quadrat.errors import PhotoError, QuadratError
+from quadrat.errors import QuadratError, naming_picture
 from quadrat.io.files import PathLike, key_of
 from quadrat.io.models.card import CardText, ScoreSheet
 from quadrat.io.models.model_folder import StoredModel, Tensors, prefixed, under
@@ -104,12 +104,10 @@ class CoverModel(Model[ModelRecord]):
         with listed(image) as entries:
             if len(entries) != 1 or (isinstance(image, str | os.PathLike) and Path(image).is_dir()):
                 raise QuadratError("segment takes one picture. For several, use predict with maps.")
-            try:
+            with naming_picture(entries[0].name):
                 subject = Subject(entries[0])
                 ids = self.record.labels.ids[self.mapper.whole_map(subject)]
                 return (ids, self._probabilities(subject)) if probabilities else ids
-            except PhotoError as error:
-                raise QuadratError(f"{entries[0].name}: {error}") from None
 
     def _probabilities(self, subject: Subject) -> Floats:
         with closing(subject.open(self.channels, self.record.channels)) as scene:

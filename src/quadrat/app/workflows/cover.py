@@ -28,14 +28,14 @@ from quadrat.app.wording import PageError
 from quadrat.app.workflows.base import Headline, Lesson, Share, Taught, Workflow
 from quadrat.app.workflows.orders import Order, records, rows_by_photo, table_of
 from quadrat.cover.model import CoverModel
+from quadrat.cover.outputs.overlay import colour_key
 from quadrat.cover.points.point import Point, points_table
 from quadrat.cover.points.session import LabellingSession
+from quadrat.cover.trial.indices import is_plant
 from quadrat.io.scene import Channels
 from quadrat.messages import count
 from quadrat.run.rows import is_measured
 from quadrat.vision.engines import Runtime
-
-_BACKGROUND = re.compile(r"soil|ground|bare|background|other", re.IGNORECASE)
 
 
 def _bands(text: str) -> str:
@@ -115,7 +115,7 @@ class Cover(Workflow[CoverModel]):
                 [Point(first.photo.path, *point, "random") for point in first.points]
             )
         whole = model.predict(photos, maps=maps, map_polygons=first.photo.is_mosaic, **options)
-        shared: Tables = {"classes": classes_of(model)}
+        shared: Tables = {"classes": _classes_of(model)}
         if (plots := first.files.get("polygons")) and is_measured(whole["status"].iloc[0]):
             by_plot = model.predict(photos, polygons=plots, **options)
             shared["plots"] = records(by_plot.drop(columns="photo"))
@@ -124,7 +124,7 @@ class Cover(Workflow[CoverModel]):
     def headline(self, result: Result) -> Headline | None:
         if not (shares := self.shares(result)):
             return None
-        first = max(shares, key=lambda share: (not _BACKGROUND.fullmatch(share.name), share.fraction))
+        first = max(shares, key=lambda share: (is_plant(share.name), share.fraction))
         row = result.rows[0]
         others = [f"{share.name} {share.fraction:.0%}" for share in shares if share is not first]
         return Headline(f"{first.fraction:.1%}", first.name, _interval(row, first.name) or ", ".join(others))
@@ -195,10 +195,9 @@ def _in_colours(model: CoverModel, colours: dict[str, str]) -> CoverModel:
     return replace(model, record=model.record.model_copy(update={"labels": labels}))
 
 
-def classes_of(model: CoverModel) -> list[Row]:
-    legend = model.record.labels
-    colours = {value: "#{:02x}{:02x}{:02x}".format(*rgb) for value, rgb in legend.colours().items()}
-    return [{"id": known.id, "name": known.name, "colour": colours[known.id]} for known in legend.classes]
+def _classes_of(model: CoverModel) -> list[Row]:
+    colours = colour_key(model.record.labels)
+    return [{"id": id, "name": name, "colour": colours[name]} for id, name in model.classes.items()]
 
 
 def channels_of(photo: StoredPhoto) -> Channels:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from quadrat.cover.data.classes import (
     BACKGROUND,
-    Class,
     Legend,
     folded,
     is_background,
     is_ground,
-    is_ignored,
+    listed_legend,
     read_legend,
 )
 from quadrat.cover.recipe import Labelling
@@ -97,32 +96,23 @@ class ClassLists:
 
 def _read_names(path: Path) -> Legend:
     """A name on each line, numbered from 0."""
-    return _legend(path, [(name, None) for name in _lines(path) if name != "__ignore__"])
+    names = [name for name in _lines(path) if name != "__ignore__"]
+    return listed_legend([(id, name, None) for id, name in enumerate(names)], path)
 
 
 def _read_labelmap(path: Path) -> Legend:
     """CVAT's lines of `name:red,green,blue:parts:actions`."""
-    rows: list[tuple[str, str | None]] = []
-    for line in _lines(path):
+    rows = []
+    for id, line in enumerate(_lines(path)):
         found = re.fullmatch(r"(.+?):(?:(\d+), ?(\d+), ?(\d+))?:[^:]*:[^:]*", line)
         colour = [int(part) for part in found.groups()[1:] if part] if found else []
         if not found or max(colour, default=0) > 255:
             raise QuadratError(f"{path}: '{line}' is not of the form name:red,green,blue::")
-        rows.append((found[1], f"#{bytes(colour).hex()}" if colour else None))
-    return _legend(path, rows)
+        rows.append((id, found[1], f"#{bytes(colour).hex()}" if colour else None))
+    return listed_legend(rows, path)
 
 
 def _lines(path: Path) -> list[str]:
     return [
         line.strip() for line in read_text(path).splitlines() if line.strip() and not line.startswith("#")
     ]
-
-
-def _legend(path: Path, rows: list[tuple[str, str | None]]) -> Legend:
-    if len(rows) > 255:
-        raise QuadratError(f"{path} lists {len(rows)} classes, which is more than a mask can hold.")
-    listed = [Class(id=id, name=name, colour=colour) for id, (name, colour) in enumerate(rows)]
-    return Legend(
-        classes=[item for item in listed if not is_ignored(item.name)],
-        ignored=[item for item in listed if is_ignored(item.name)],
-    )

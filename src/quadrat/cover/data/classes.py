@@ -140,14 +140,26 @@ def read_legend(source: str | Path) -> Legend:
             if value is not None and used.setdefault((kind, value), row) != row:
                 table.complain(row, key, f"the same {kind} as in row {used[kind, value]}")
     table.check()
-    listed = sorted(
-        (Class(id=int(id), name=name, colour=colour) for _, id, name, colour in rows),
-        key=lambda item: item.id,
+    return listed_legend([(int(id), name, colour) for _, id, name, colour in rows], table.name)
+
+
+def listed_legend(rows: Sequence[tuple[int, str, str | None]], source: object) -> Legend:
+    """From each class's id, name and colour. Those with a name such as 'ignore' are set apart."""
+    if (kept := sum(not is_ignored(name) for _, name, _ in rows)) > MOST_CLASSES or len(rows) > 256:
+        raise QuadratError(f"{source} has {kept} classes, and a model can have {MOST_CLASSES}.")
+    listed = [Class(id=id, name=name, colour=colour) for id, name, colour in sorted(rows)]
+    return Legend(
+        classes=[item for item in listed if not is_ignored(item.name)],
+        ignored=[item for item in listed if is_ignored(item.name)],
     )
-    classes = [item for item in listed if not is_ignored(item.name)]
-    if len(classes) > MOST_CLASSES:
-        raise QuadratError(f"{table.name} has {len(classes)} classes, and a model can have {MOST_CLASSES}.")
-    return Legend(classes=classes, ignored=[item for item in listed if is_ignored(item.name)])
+
+
+def legend_for(labels: Sequence[str], source: str) -> Legend:
+    """The legend that `source` names, or else the labels in order, each spelt as it first was."""
+    if source:
+        return read_legend(source)
+    spellings = {folded(label): label for label in reversed(labels) if not is_ignored(label)}
+    return Legend.of([spellings[key] for key in sorted(spellings)])
 
 
 def _colours(table: Table) -> list[str | None]:

@@ -1,7 +1,6 @@
 """Finding photos and their labels: in a table, in folders, in a tool's export, or as polygons on a mosaic."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +10,18 @@ from quadrat.cover.data import annotations
 from quadrat.cover.data.alignment import aligned
 from quadrat.cover.data.annotations.examples import examples_of
 from quadrat.cover.data.class_lists import ClassLists
-from quadrat.cover.data.classes import IGNORE, Legend, folded, is_ignored, read_legend
+from quadrat.cover.data.classes import IGNORE, Legend, is_ignored, legend_for
 from quadrat.cover.data.examples import Example, Labels, groups_of
 from quadrat.cover.data.mask_checks import checked_masks
 from quadrat.cover.data.mask_folders import find_masks, published_legend
 from quadrat.cover.data.masks import Drawn, MaskFile
 from quadrat.cover.data.resolution import RESOLUTION, read_resolutions
 from quadrat.cover.recipe import Labelling
-from quadrat.errors import PhotoError, QuadratError, suggest
+from quadrat.errors import QuadratError, suggest
 from quadrat.io.geo import polygons
+from quadrat.io.geo.ground import ground_of
 from quadrat.io.photos import photo
-from quadrat.io.scene import MOSAIC_SUFFIXES, is_mosaic, open_scene
+from quadrat.io.scene import MOSAIC_SUFFIXES
 from quadrat.io.tables.columns import Column, column_key
 from quadrat.io.tables.roles import Fit, Role
 from quadrat.io.tables.shared_roles import PHOTO, is_photo_file
@@ -110,14 +110,8 @@ def _from_table(table: Table, settings: Labelling, fallback: Legend | None) -> l
 
 
 def _drawn(mosaic: Path, path: Path, settings: Labelling) -> Drawn:
-    layer = polygons.read_polygons(path)
-    try:
-        if not is_mosaic(mosaic):
-            raise PhotoError("not a GeoTIFF, which polygons need" if mosaic.exists() else "file not found")
-        with closing(open_scene(mosaic, settings.channels)) as scene:
-            shapes = layer.in_pixels(scene.crs, scene.transform)
-    except PhotoError as error:
-        raise QuadratError(f"{mosaic}: {error}") from None
+    layer, ground = polygons.read_polygons(path), ground_of(mosaic)
+    shapes = layer.in_pixels(ground.crs, ground.transform)
     fields = {column_key(str(name)): name for name in layer.columns}
     wanted = (
         [column_key(settings.class_field)]
@@ -134,12 +128,7 @@ def _drawn(mosaic: Path, path: Path, settings: Labelling) -> Drawn:
     ]
     if "" in names:
         raise QuadratError(f"{path}, feature {layer.numbers[names.index('')]}: '{field}' is blank.")
-    spellings = {folded(name): name for name in reversed(names) if not is_ignored(name)}
-    legend = (
-        read_legend(settings.classes)
-        if settings.classes
-        else Legend.of([spellings[key] for key in sorted(spellings)])
-    )
+    legend = legend_for(names, settings.classes)
     places = [IGNORE if is_ignored(name) else legend.place(name) for name in names]
     if None in places:
         first = places.index(None)

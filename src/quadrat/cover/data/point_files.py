@@ -2,7 +2,7 @@
 
 import filecmp
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,10 +14,10 @@ import pandas as pd
 from quadrat.cover.data.resolution import RESOLUTION
 from quadrat.cover.points.point import Placement
 from quadrat.cover.recipe import Labelling
-from quadrat.errors import PhotoError, QuadratError, suggest
+from quadrat.errors import QuadratError, suggest
 from quadrat.io.geo import polygons
+from quadrat.io.geo.ground import ground_of
 from quadrat.io.photos.folders import photo_id
-from quadrat.io.scene import Channels, is_mosaic, open_scene
 from quadrat.io.tables import sheets
 from quadrat.io.tables.cells import BLANKS
 from quadrat.io.tables.columns import Column, column_key
@@ -82,7 +82,7 @@ def read_point_file(source: TableSource, settings: Labelling, pictures: Sequence
             entries = _entries(table, pictures)
             spots = np.transpose([table.numbers(table.need(axis).key, "px") for axis in (X, Y)])
         else:
-            table, entries, spots = _read_layer(Path(source), pictures, settings.channels)
+            table, entries, spots = _read_layer(Path(source), pictures)
     table.check()
     cells = table.text[table.need(CLASS).key]
     labels = ["" if cell.lower() in _NO_LABEL else cell.removesuffix(".0") for cell in cells]
@@ -161,9 +161,7 @@ def _point_layer(path: Path) -> str | None:
     return None
 
 
-def _read_layer(
-    path: Path, pictures: Sequence[Entry], channels: Channels
-) -> tuple[Table, list[Entry | None], Any]:
+def _read_layer(path: Path, pictures: Sequence[Entry]) -> tuple[Table, list[Entry | None], Any]:
     """Its fields, and each point's mosaic and pixel."""
     import geopandas
 
@@ -182,7 +180,9 @@ def _read_layer(
     entries: list[Entry | None] = [None] * len(fields)
     spots = np.zeros((len(fields), 2))
     for mosaic in {entry.path: entry for entry in named or pictures if entry}.values():
-        pixels, inside = _on_mosaic(features.geometry, mosaic.path, channels)
+        ground = ground_of(mosaic.path)
+        pixels = ground.to_pixels(features.to_crs(ground.crs).get_coordinates().to_numpy())
+        inside = np.all((pixels >= 0) & (pixels < ground.size), axis=1)
         for place in np.flatnonzero(inside).tolist():
             if named and getattr(named[place], "path", None) != mosaic.path:
                 continue
@@ -197,18 +197,3 @@ def _read_layer(
 
 def _beside(layer: Path, name: str) -> str:
     return (layer.parent / name).as_posix() if (layer.parent / name).is_file() else name
-
-
-def _on_mosaic(shapes: Any, path: Path, channels: Channels) -> tuple[Any, Any]:
-    """Each point's column and row, and whether that is inside."""
-    try:
-        if not is_mosaic(path):
-            raise PhotoError("not a GeoTIFF, which a layer needs" if path.exists() else "file not found")
-        with closing(open_scene(path, channels)) as scene:
-            if not scene.crs:
-                raise PhotoError("it has no coordinate system, which a layer needs")
-            there = shapes.to_crs(scene.crs)
-            pixels = np.transpose(~scene.transform @ (there.x.to_numpy(), there.y.to_numpy()))
-            return pixels, np.all((pixels >= 0) & (pixels < scene.size), axis=1)
-    except PhotoError as error:
-        raise QuadratError(f"{path}: {error}") from None

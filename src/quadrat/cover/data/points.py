@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from quadrat.cover.data.classes import IGNORE, Legend, folded, is_ignored, read_legend
+from quadrat.cover.data.classes import IGNORE, Legend, is_ignored, legend_for
 from quadrat.cover.data.examples import Mask, Reader, Window
 from quadrat.cover.data.point_files import Listed, is_point_file, read_point_file
 from quadrat.cover.points.point import Point
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError, raise_all, suggest
+from quadrat.io.geo.ground import Ground
 from quadrat.io.photos import photo
-from quadrat.io.scene import Channels, is_mosaic, open_scene
+from quadrat.io.scene import is_mosaic
 from quadrat.io.tables.table import TableSource
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry
@@ -96,36 +97,31 @@ def read_points(
         by_photo[point.entry.path].append(point)
     points, problems = [], list[str]()
     for path, on_photo in by_photo.items():
-        points += _placed(path, on_photo, legend, settings.channels, problems)
+        points += _placed(path, on_photo, legend, problems)
     raise_all(problems)
     return PointSet(", ".join(names), [on_photo[0].entry for on_photo in by_photo.values()], points, legend)
 
 
 def _legend(listed: Sequence[Listed], settings: Labelling) -> Legend:
-    """Labels that differ only in case or spaces are one class, spelt as it first was."""
-    spellings = {folded(point.label): point.label for point in reversed(listed)}
-    if not settings.classes:
-        return Legend.of([spellings[key] for key in sorted(spellings)])
-    legend = read_legend(settings.classes)
-    unknown = {label for label in spellings if legend.place(label) is None}
+    labels = list(dict.fromkeys(point.label for point in listed))
+    legend = legend_for(labels, settings.classes)
+    unknown = {label for label in labels if legend.place(label) is None}
     raise_all(
         f"{point.where}: there is no class '{point.label}'. {suggest(point.label, legend.names)}"
         for point in listed
-        if folded(point.label) in unknown
+        if point.label in unknown
     )
     return legend
 
 
-def _placed(
-    path: Path, listed: Sequence[Listed], legend: Legend, channels: Channels, problems: list[str]
-) -> list[Point]:
+def _placed(path: Path, listed: Sequence[Listed], legend: Legend, problems: list[str]) -> list[Point]:
     """The points of one picture, each on a pixel of its own."""
     if not path.is_file():
         problems.append(f"{listed[0].where}: there is no file {path}. --photos FOLDER says where they are.")
         return []
     spots = np.array([(point.x, point.y) for point in listed])
     with suppress(PhotoError):  # whoever opens it next will say what is wrong with it
-        spots = _in_pixels(path, spots, listed, channels, problems)
+        spots = _in_pixels(path, spots, listed, problems)
     names = {label: legend.names[legend.place(label) or 0] for label in {point.label for point in listed}}
     points: dict[tuple[int, int], Point] = {}
     for (x, y), point in zip(np.floor(spots).astype(int).tolist(), listed, strict=True):
@@ -139,14 +135,14 @@ def _placed(
 
 
 def _in_pixels(
-    path: Path, spots: NDArray[np.float64], listed: Sequence[Listed], channels: Channels, problems: list[str]
+    path: Path, spots: NDArray[np.float64], listed: Sequence[Listed], problems: list[str]
 ) -> NDArray[np.float64]:
     def inside(spots: NDArray[np.float64], size: tuple[int, ...]) -> NDArray[np.bool_]:
         return np.all((spots >= 0) & (spots <= size), axis=1)
 
     if is_mosaic(path):
-        with closing(open_scene(path, channels)) as scene:
-            size, on_map = scene.size, np.transpose(~scene.transform @ tuple(spots.T))
+        ground = Ground.of(path)
+        size, on_map = ground.size, ground.to_pixels(spots)
         if not inside(spots, size).any() and inside(on_map, size).any():
             log.info("%s: x and y are taken as its map coordinates.", path)
             spots = on_map

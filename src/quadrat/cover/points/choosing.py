@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from quadrat.cover.inference.subject import Subject, subjects_of
 from quadrat.cover.model import CoverModel
@@ -19,9 +18,10 @@ from quadrat.cover.points.point import Placement, Point, points_table
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.files import PathLike
+from quadrat.io.geo.ground import Ground
 from quadrat.io.geo.polygons import Polygons, read_polygons
 from quadrat.io.models.recipes import changed
-from quadrat.io.scene import MOSAIC_SUFFIXES, Channels, Scene, is_mosaic, open_scene
+from quadrat.io.scene import MOSAIC_SUFFIXES, Channels, is_mosaic
 from quadrat.io.tables.columns import column_key
 from quadrat.io.tables.roles import check_table_options
 from quadrat.messages import count, log, progress
@@ -58,18 +58,15 @@ def choose_points(
         shapes = read_polygons(polygons) if polygons else None
         points = _sampled(subjects, wanted, grid, shapes, seed, channels)
     elif isinstance(model, CoverModel):
-        model = model.with_settings(settings)
-        points, channels = _useful(subjects, wanted, model, seed), model.channels
+        points = _useful(subjects, wanted, model.with_settings(settings), seed)
     else:
         raise QuadratError(f"Only a cover model can choose points, and {model.name} is for {model.task}.")
     if not points:
         raise QuadratError("There is no ground to put a point on.")
-    return _table(points, entries, channels, output)
+    return _table(points, entries, output)
 
 
-def _table(
-    points: Sequence[Point], entries: Sequence[Entry], channels: Channels, output: Path | None
-) -> pd.DataFrame:
+def _table(points: Sequence[Point], entries: Sequence[Entry], output: Path | None) -> pd.DataFrame:
     table, by_path = points_table(points), {entry.path: entry for entry in entries}
     if output:
         names = {path: _from_folder(path, output.parent) for path in by_path}
@@ -79,12 +76,11 @@ def _table(
     taken = {*table.columns, "status", "model"}
     table = table.join(given[[header for header in given if column_key(str(header)) not in taken]])
     for path in filter(is_mosaic, {point.photo for point in points}):
-        rows = [point.photo == path for point in points]
-        with closing(open_scene(path, channels)) as scene:
-            if scene.is_on_earth:
-                degrees = _in_degrees(scene, table.loc[rows, ["x", "y"]].to_numpy() + 0.5)
-                table = table.astype({name: object for name in ("latitude", "longitude") if name in table})
-                table.loc[rows, ["latitude", "longitude"]] = degrees
+        if (ground := Ground.of(path)).is_on_earth:
+            rows = [point.photo == path for point in points]
+            degrees = ground.to_degrees(ground.from_pixels(table.loc[rows, ["x", "y"]].to_numpy() + 0.5))
+            table = table.astype({name: object for name in ("latitude", "longitude") if name in table})
+            table.loc[rows, ["latitude", "longitude"]] = degrees[:, ::-1].round(9)  # a tenth of a millimetre
     return table.infer_objects()
 
 
@@ -92,13 +88,6 @@ def _from_folder(path: Path, folder: Path) -> str:
     with suppress(ValueError):  # on another drive
         return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     return path.resolve().as_posix()
-
-
-def _in_degrees(scene: Scene, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
-    from rasterio.warp import transform
-
-    longitudes, latitudes = transform(scene.crs, "EPSG:4326", *(scene.transform @ tuple(pixels.T)))[:2]
-    return np.transpose([latitudes, longitudes]).round(9)  # a tenth of a millimetre
 
 
 def _sampled(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -51,9 +50,7 @@ def read_random_points(
         log.warning(
             "%s: only %s count as random. %s.", given.name, count(len(points), "point"), "; ".join(reasons)
         )
-    by_photo: dict[Path, list[Point]] = {}
-    for point in points:
-        by_photo.setdefault(point.photo, []).append(point)
+    by_photo = replace(given, points=points).by_photo
     return [by_photo.pop(entry.path, []) for entry in entries]
 
 

@@ -21,7 +21,7 @@ from quadrat.cover.points.observer import MOST_PIXELS
 from quadrat.cover.points.placing import placed, scattered
 from quadrat.cover.points.point import Point
 from quadrat.cover.points.training import finished, untrained
-from quadrat.errors import PhotoError, QuadratError
+from quadrat.errors import QuadratError, naming_picture
 from quadrat.io.files import PathLike
 from quadrat.learn.folds import FoldOptions
 from quadrat.messages import progress
@@ -157,10 +157,8 @@ class LabellingSession:
 
     @contextmanager
     def _about(self, photo: PathLike) -> Iterator[Path]:
-        try:
+        with naming_picture(photo):
             yield self._learner.known(Path(photo))
-        except PhotoError as error:
-            raise QuadratError(f"{photo}: {error}") from None
 
     def _seen_box(self, path: Path, box: Window | None) -> Window:
         canvas = self._observer.canvas(path)

@@ -1,23 +1,20 @@
 """A trial's four corners, however they were noted down, as coordinates of the mosaic."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyproj
 import shapely
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from quadrat.errors import PhotoError, QuadratError, suggest
+from quadrat.errors import QuadratError, suggest
 from quadrat.io.files import PathLike
 from quadrat.io.geo import polygons
-from quadrat.io.geo.raster import open_dataset
-from quadrat.io.scene import is_mosaic
+from quadrat.io.geo.ground import Ground, Points
 from quadrat.messages import log
 
-Points = NDArray[np.float64]  # x and y, a row each
 Corners = PathLike | ArrayLike
 
 _SYSTEMS = {
@@ -27,32 +24,6 @@ _SYSTEMS = {
     "pixels": "columns and rows of pixels",
 }
 _SMALLEST = 16  # pixels: corners that are closer together than this are in some other unit
-
-
-@dataclass(frozen=True)
-class Ground:
-    """Where a mosaic lies. Its bands do not matter here."""
-
-    size: tuple[int, int]
-    transform: Any
-    crs: Any
-
-    @property
-    def is_on_earth(self) -> bool:
-        return bool(self.crs.is_projected or self.crs.is_geographic)
-
-
-def ground_of(mosaic: Path) -> Ground:
-    if not mosaic.is_file():
-        raise QuadratError(f"There is no file {mosaic}.")
-    try:
-        if is_mosaic(mosaic):
-            with open_dataset(mosaic) as dataset:
-                if dataset.crs:
-                    return Ground((dataset.width, dataset.height), dataset.transform, dataset.crs)
-    except PhotoError as error:
-        raise QuadratError(f"{mosaic}: {error}") from None
-    raise QuadratError(f"{mosaic} is not a GeoTIFF with a coordinate system, which plots need.")
 
 
 def trial_corners(corners: Corners, ground: Ground, system: str | None = None) -> Points:
@@ -111,7 +82,7 @@ def _from_layer(path: Path, ground: Ground) -> Points:
 
 
 def _interpretations(numbers: Points, ground: Ground) -> dict[str, Points]:
-    options = {"map": numbers, "pixels": np.column_stack(ground.transform @ tuple(numbers.T))}
+    options = {"map": numbers, "pixels": ground.from_pixels(numbers)}
     if ground.is_on_earth:
         from_degrees = pyproj.Transformer.from_crs("EPSG:4326", ground.crs, always_xy=True)
         for name, degrees in (("lonlat", numbers), ("latlon", numbers[:, ::-1])):
@@ -125,7 +96,7 @@ def _lies_on(points: Points, ground: Ground) -> bool:
     """Whether most of the trial is on the mosaic."""
     if not np.isfinite(points).all():
         return False
-    trial = shapely.MultiPoint(np.column_stack(~ground.transform @ tuple(points.T))).convex_hull
+    trial = shapely.MultiPoint(ground.to_pixels(points)).convex_hull
     return bool(trial.area >= _SMALLEST and (trial & shapely.box(0, 0, *ground.size)).area > trial.area / 2)
 
 

@@ -1,6 +1,6 @@
 """The pictures of a trial: a mosaic with its map and plots, a heat map, and curves over the flights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,16 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from quadrat.cover.trial.corners import ground_of
+from quadrat.cover.data.classes import Legend
+from quadrat.cover.outputs.overlay import overlaid, read_map
+from quadrat.io.geo.ground import ground_of
 from quadrat.io.geo.polygons import Polygons
-from quadrat.io.geo.raster import read_overview
 from quadrat.io.scene import Channels
 from quadrat.reports import charts
 from quadrat.reports.pictures import small
 
 _SIDE = 1800  # pixels
-_TINT = 0.6
+_OPACITY = 153  # of 255
 _OUTLINE = (255, 214, 0)
 _LETTERS = 15  # pixels high
 
@@ -37,22 +38,17 @@ def mosaic_picture(
     mosaic: Path,
     channels: Channels,
     class_map: Path | None,
-    tints: Mapping[int, tuple[int, ...]],
+    shown: Legend,
     plots: Polygons | None,
     names: Sequence[str],
 ) -> Image.Image:
-    """`tints` are the colours of the class ids to show."""
-    pixels = np.array(small(mosaic, _SIDE, channels=channels))
-    height, width = pixels.shape[:2]
+    """`shown` are the classes of the map to lay over it."""
+    image = small(mosaic, _SIDE, channels=channels)
     if class_map and class_map.is_file():
-        ids = read_overview(class_map, (width, height))
-        for class_id, colour in tints.items():
-            chosen = ids == class_id
-            pixels[chosen] = (1 - _TINT) * pixels[chosen] + _TINT * np.array(colour)
-    image = Image.fromarray(pixels)
+        image = overlaid(image, read_map(class_map, image.size), shown, _OPACITY)
     if plots:
         ground = ground_of(mosaic)
-        _draw_plots(image, plots.in_pixels(ground.crs, ground.transform), width / ground.size[0], names)
+        _draw_plots(image, plots.in_pixels(ground.crs, ground.transform), image.width / ground.size[0], names)
     return image
 
 

@@ -8,8 +8,8 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from quadrat.cover.trial.corners import Ground, Points
 from quadrat.errors import QuadratError
+from quadrat.io.geo.ground import Ground, Points
 from quadrat.io.outputs.rule import new_output
 from quadrat.messages import count, log
 
@@ -69,14 +69,11 @@ def _between(corners: Points, across: NDArray[np.float64], along: NDArray[np.flo
 
 def _size_in_metres(corners: Points, ground: Ground) -> NDArray[np.float64]:
     """Across the rows and along them, at right angles to the plots' edges."""
-    crs = pyproj.CRS.from_user_input(ground.crs)
     if ground.is_on_earth:
-        longitudes, latitudes = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(
-            *corners.T
-        )
+        longitudes, latitudes = ground.to_degrees(corners).T
         flat = pyproj.Proj(proj="aeqd", lon_0=longitudes[0], lat_0=latitudes[0], ellps="WGS84")
         metres = np.column_stack(flat(longitudes, latitudes))
     else:
-        metres = corners * crs.axis_info[0].unit_conversion_factor
+        metres = corners * pyproj.CRS.from_user_input(ground.crs).axis_info[0].unit_conversion_factor
     edges = np.linalg.norm(np.roll(metres, -1, axis=0) - metres, axis=1)
     return shapely.Polygon(metres).area / np.array([edges[1::2].mean(), edges[::2].mean()])

@@ -72,10 +72,11 @@ def _rows(results: Table, legend: Legend) -> pd.DataFrame:
 
 def _mosaics(rows: pd.DataFrame, find: Finder, legend: Legend, plots: Polygons | None) -> Section:
     mosaics = rows.drop_duplicates("photo")
-    colours = legend.colours()
     # Between plants and one kind of ground, the ground is left clear, so that the map can be judged.
     plants = [entry for entry in legend.classes if is_plant(entry.name)]
-    shown = plants if len(plants) == len(legend.classes) - 1 else legend.classes
+    classes = plants if len(plants) == len(legend.classes) - 1 else legend.classes
+    colours = colour_key(legend)
+    shown = Legend(classes=[entry.model_copy(update={"colour": colours[entry.name]}) for entry in classes])
     names = polygon_names(plots.columns) if plots else []
 
     def draw(row: pd.Series) -> Image.Image:
@@ -83,7 +84,7 @@ def _mosaics(rows: pd.DataFrame, find: Finder, legend: Legend, plots: Polygons |
             find(row["photo"]),
             find.channels,
             class_map=find(row["map"]) if row["map"] else None,
-            tints={entry.id: colours[entry.id] for entry in shown},
+            shown=shown,
             plots=plots,
             names=[name.rpartition("/")[2] for name in names],
         )
@@ -103,7 +104,7 @@ def _mosaics(rows: pd.DataFrame, find: Finder, legend: Legend, plots: Polygons |
         remarks.append("For the map over it, predict with --maps or --report.")
     if "polygon" in rows and not plots:
         remarks.append("For the plots' outlines and a heat map, give --polygons.")
-    key = {entry.name: colour_key(legend)[entry.name] for entry in shown} if has_maps else {}
+    key = colour_key(shown) if has_maps else {}
     return Section("Mosaics", " ".join(remarks).strip(), pictures=pictures, key=key, picture_size="full")
 
 

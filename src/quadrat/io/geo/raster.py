@@ -1,7 +1,7 @@
 """Opening a raster with GDAL, which is kept to files on this computer. Needs the `geo` extra."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -77,9 +77,10 @@ def shift_between(path: Path, other: Path) -> float:
         return float(np.hypot(columns - shares[0] * two.width, rows - shares[1] * two.height).max())
 
 
-def read_overview(path: Path, size: tuple[int, int]) -> NDArray[Any]:
+def read_overview(path: Path, size: tuple[int, int], box: Sequence[int] | None = None) -> NDArray[Any]:
+    """The first band, or a box (left, top, right, bottom) of it, at another size."""
     with reading(), open_dataset(path) as dataset:
-        return dataset.read(1, out_shape=size[::-1])
+        return dataset.read(1, window=box and (box[1::2], box[::2]), out_shape=size[::-1])
 
 
 def read_band(path: Path, left: int, top: int, right: int, bottom: int) -> Any:
