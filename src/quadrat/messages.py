@@ -4,7 +4,7 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from contextvars import ContextVar
 
@@ -83,3 +83,9 @@ def duration(seconds: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Sequence[object], between: str = ", ", most: int = 8) -> str:
+    """The first few of a list."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return between.join(map(str, items[:most])) + rest

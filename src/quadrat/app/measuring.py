@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def measure(bench: Workbench, workflow: Workflow[Any], job: Job) -> None:
 
 
 def _measure_batch(
-    bench: Workbench, standing: Standing, model: Model[Any], batch: list[Item], job: Job
+    bench: Workbench, standing: Standing, model: Model[Any], batch: Sequence[Item], job: Job
 ) -> None:
     project, workflow = bench.project, standing.workflow
     with speaking_of(batch, standing, job):
@@ -76,15 +77,14 @@ def speaking_of(items: Sequence[Item], standing: Standing, job: Job) -> Iterator
         )
 
 
-def _batches(items: Sequence[Item], is_pooled: bool) -> Iterator[list[Item]]:
+def _batches(items: Sequence[Item], is_pooled: bool) -> Iterator[Sequence[Item]]:
     alike: dict[object, list[Item]] = {}
     for item in items:
         order = item.order
         is_alone = item.photo.is_mosaic or order.points
         alike.setdefault(item.photo.id if is_alone else repr((order.options, order.files)), []).append(item)
     for group in alike.values():
-        size = len(group) if is_pooled else _BATCH
-        yield from (group[start : start + size] for start in range(0, len(group), size))
+        yield from batched(group, len(group) if is_pooled else _BATCH, strict=False)
 
 
 def _to_keep(tables: Tables, item: Item, project: Path) -> Tables:

@@ -10,11 +10,9 @@ from quadrat.learn.folds import Folds, Labels
 from quadrat.species.data.plants import Plants
 from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import score
-from quadrat.species.priors.selection import TRUST, Thresholds, compose_plots, select, tune
+from quadrat.species.priors.selection import TRUST, UNTUNED, Thresholds, compose_plots, select, tune
 from quadrat.species.recipe import Recipe
 from quadrat.species.record import Validation
-
-_UNTUNED = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ def close_up_thresholds(held_out: HeldOut) -> Thresholds:
 
 def _tuned(scores: Array, truth: NDArray[np.bool_], evidence: Labels) -> Thresholds:
     """A species that was never held out is listed wherever it is likelier than not."""
-    untuned = np.full(len(evidence), _UNTUNED)
+    untuned = np.full(len(evidence), UNTUNED)
     if not evidence.any():
         return untuned
     tuned = tune(scores, truth, np.zeros(len(scores), np.int64), evidence, untuned)

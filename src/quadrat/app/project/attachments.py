@@ -32,7 +32,7 @@ class Attachments:
         key = key_of([(path.name, digest_of(path)) for path in sorted(file.parent.iterdir())])
         stored = f"{_FOLDER}/{key}/{file.name}"
         with atomic(self._folder / _FOLDER / key) as scratch:
-            shutil.copytree(file.parent, scratch)
+            file.parent.copy(scratch)
         with self._database.transaction() as connection:
             connection.execute(
                 "DELETE FROM attachments WHERE kind = ? AND photo IS ? AND (? OR file = ?)",

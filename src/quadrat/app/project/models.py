@@ -31,7 +31,7 @@ class Models:
 
     def copy_in(self, source: Path, name: str) -> None:
         with atomic(self.folder / name) as scratch:
-            shutil.copytree(source, scratch, copy_function=shutil.copyfile)
+            source.copy(scratch)
         self._database.change("DELETE FROM models WHERE name = ?", name)
 
     def remove(self, name: str) -> None:

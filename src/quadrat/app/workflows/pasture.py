@@ -19,7 +19,7 @@ from quadrat.app.workflows.base import Headline, Lesson, Overlay, Share, Taught,
 from quadrat.app.workflows.orders import Order, records, table_of
 from quadrat.app.workflows.pasture_importer import PastureImporter
 from quadrat.biomass.corrections.adaptation import FEWEST_CUTS
-from quadrat.biomass.data.units import UNIT_LABELS, frame_label
+from quadrat.biomass.data.units import UNIT_LABELS, frame_label, frame_text
 from quadrat.biomass.model import BiomassModel
 from quadrat.errors import QuadratError
 from quadrat.messages import count
@@ -39,7 +39,7 @@ def _cut(name: str, label: str, is_common: bool = False) -> Field:
 
 def _frame(text: str) -> str:
     try:
-        return "{:g}x{:g}".format(*parse_frame(text))
+        return frame_text(parse_frame(text))
     except ValueError:
         raise ValueError("Give both sides in cm, such as 50x50.") from None
 
@@ -177,7 +177,7 @@ class Pasture(Workflow[BiomassModel]):
         self, base: BiomassModel | None, lesson: Lesson, contents: Contents, hardware: dict[str, Any]
     ) -> Taught:
         assert base
-        usual = _frame(frame_label(base.usual_frame)) if base.usual_frame else None
+        usual = frame_text(base.usual_frame) if base.usual_frame else None
         frame, *others = {order.options["frame"] or usual for order in lesson.orders}
         if others:
             raise PageError("These cuts are of frames of different sizes. A calibration takes one size.")

@@ -9,12 +9,13 @@ from quadrat.biomass.data.columns import MASS
 from quadrat.biomass.data.frame_size import table_frame
 from quadrat.biomass.data.labels import read_labels
 from quadrat.biomass.data.masses import CUT_ROLES, MassTable, read_masses
-from quadrat.biomass.data.readings import HEIGHT_ROLE
+from quadrat.biomass.data.readings import HEIGHT_ROLE, centimetres
+from quadrat.biomass.data.units import frame_text
 from quadrat.biomass.season.places import read_areas, read_grazing
 from quadrat.io.tables.columns import Column
 from quadrat.io.tables.shared_roles import AREA, CAMERA_HEIGHT, GRAZED, PHOTO
 from quadrat.io.tables.table import Table
-from quadrat.run.framing.sizes import CM_PER, given_frame
+from quadrat.run.framing.sizes import given_frame
 
 _METERS = {"plate_height_cm": ("plate", "rpm"), "ruler_height_cm": ("ruler",)}  # the words that name each
 
@@ -56,10 +57,7 @@ class PastureImporter(Importer):
         lengths = {choices[column.header]: column for column in table.all(HEIGHT_ROLE)}
         if camera_height := table.get(CAMERA_HEIGHT):
             lengths["camera_height_cm"] = camera_height
-        cells = {
-            name: as_texts(table.numbers(column.key, column.unit or "cm") * CM_PER.get(column.unit, 1))
-            for name, column in lengths.items()
-        }
+        cells = {name: as_texts(centimetres(table, column)) for name, column in lengths.items()}
         cells[GRAZED.name] = ["yes" if when is True else str(when or "") for when in read_grazing(table)]
         cells["area_ha"] = as_texts(read_areas(table, needed=True))
         usual = given_frame(settings.get("frame"))
@@ -69,7 +67,7 @@ class PastureImporter(Importer):
         else:
             frame = table_frame(table, None, usual)
         if frame and frame != usual:
-            cells["frame_cm"] = ["{:g}x{:g}".format(*frame)] * len(table.rows)
+            cells["frame_cm"] = [frame_text(frame)] * len(table.rows)
         return cells
 
 

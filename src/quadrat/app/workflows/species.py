@@ -18,11 +18,12 @@ from quadrat.app.workflows.orders import Order, table_of
 from quadrat.errors import QuadratError
 from quadrat.messages import count
 from quadrat.run.rows import is_measured
+from quadrat.species.adaptation.corrections import FEWEST_LISTS
 from quadrat.species.model import SpeciesModel
+from quadrat.species.outputs.maps import MARK
 
 _EDGES = ("left", "top", "right", "bottom")
 _CHECKED = "checked"
-_SEEN = "#ffd400"
 
 
 class Species(Workflow[SpeciesModel]):
@@ -83,7 +84,7 @@ class Species(Workflow[SpeciesModel]):
     def overlay(self, model: SpeciesModel, order: Order, options: dict[str, Any]) -> Overlay:
         subject = options["species"]
         image = model.overlay(table_of([order]), subject)
-        return Overlay(image, {"classes": [{"name": f"Where {subject} was seen", "colour": _SEEN}]})
+        return Overlay(image, {"classes": [{"name": f"Where {subject} was seen", "colour": MARK}]})
 
     def lesson(self, orders: Sequence[Order], contents: Contents) -> Lesson:
         taught = {*contents.species_lists, *(plant.photo for plant in contents.plants)}
@@ -99,7 +100,9 @@ class Species(Workflow[SpeciesModel]):
         model = quadrat.adapt(table_of(lesson.orders), base, labels=_labels(contents))
         scores: Any = model.validation
         if not scores or scores.f1_before is None:
-            return Taught(model, {"method": "With six checked lists, it gets a score before and after."})
+            return Taught(
+                model, {"method": f"With {FEWEST_LISTS} checked lists, it gets a score before and after."}
+            )
         summary = {
             "score": "F1 of the lists",
             "before": f"{scores.f1_before:.2f}",

@@ -92,8 +92,7 @@ def _photos_and_columns(table: Table) -> tuple[pd.Series[str], list[MassColumn]]
     if not photo_column:  # a submission, whose ids are photo__target
         pieces = photos.str.rpartition("__")
         photos, names = pieces[0], pieces[2]
-    for row in photos.index[photos == ""]:
-        table.complain(row, key, "no photo is named")
+    table.complain_where(photos == "", key, "no photo is named")
     if names is None:
         return photos, _wide_form(table)
     return photos, _long_form(table, names, name_column.key if name_column else key)

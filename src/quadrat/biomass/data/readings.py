@@ -18,15 +18,13 @@ HEIGHT, NDVI = range(len(METERS))  # the columns of an array of readings
 PLATE = "plate_height_cm"
 
 _HEIGHT_METERS = {"plate", "rpm", "ruler"}
-_OTHER_HEIGHTS = ("frame", "cutting", "cut", "camera", "cam", "phone", "lens", "image", "photo", "flight")
-_OTHER_HEIGHTS_TOO = ("residual", "stubble", "gps", "target")
+_OTHER_HEIGHTS = {"frame", "cutting", "cut", "camera", "cam", "phone", "lens", "image", "photo", "flight"}
+_OTHER_HEIGHTS |= {"residual", "stubble", "gps", "target"}
 _ABOUT_A_READING = ("date", "time", "sensor", "source", "notes", "note", "sd", "id")
 
 
 def _height(column: Column, _: Sequence[Column]) -> Fit:
-    if column.unit not in ("", *CM_PER) or column.has_word(
-        *_OTHER_HEIGHTS, *_OTHER_HEIGHTS_TOO, *_ABOUT_A_READING
-    ):
+    if column.unit not in ("", *CM_PER) or column.has_word(*_OTHER_HEIGHTS, *_ABOUT_A_READING):
         return Fit.NO
     meter = [word for word in column.words if word != "meter"][-1:]
     return Fit.LIKELY if column.has_word("height", "ht") or _HEIGHT_METERS & set(meter) else Fit.NO
@@ -66,15 +64,19 @@ def find_height(table: Table, names: Sequence[str]) -> Column | None:
     )
 
 
+def centimetres(table: Table, column: Column) -> Array:
+    """A column of lengths, in the unit of its header."""
+    return table.numbers(column.key, column.unit or "cm") * CM_PER.get(column.unit, 1)
+
+
 def read_heights(entries: Sequence[Entry], names: Sequence[str]) -> Array:
     """In cm, by one of the meters in `names`."""
 
     def read(table: Table) -> Array | None:
         if not (column := find_height(table, names)):
             return None
-        heights = table.numbers(column.key, column.unit or "cm") * CM_PER.get(column.unit, 1)
-        for row in table.text.index[heights < 0]:
-            table.complain(row, column.key, "a height cannot be negative")
+        heights = centimetres(table, column)
+        table.complain_where(heights < 0, column.key, "a height cannot be negative")
         return heights
 
     return np.array(column_of(entries, read), float)
@@ -87,8 +89,7 @@ def read_meters(entries: Sequence[Entry], height_names: Sequence[str], with_ndvi
         if not (with_ndvi and (column := table.get(NDVI_ROLE))):
             return None
         values = table.numbers(column.key)
-        for row in table.text.index[np.abs(values) > 1]:
-            table.complain(row, column.key, "an NDVI lies between -1 and 1")
+        table.complain_where(np.abs(values) > 1, column.key, "an NDVI lies between -1 and 1")
         return values
 
     return np.stack(

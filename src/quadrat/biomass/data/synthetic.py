@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFilter
 
+from quadrat.biomass.data.units import frame_text
 from quadrat.vision.frames.synthetic.materials import pipe
 from quadrat.vision.frames.synthetic.scene import Scene, View
 
@@ -76,7 +77,7 @@ def write_swards(table: Path, visits: int, photos_per_visit: int, seed: int, unc
                 image = in_phone_photo(image, random)
             name = f"synthetic_{len(rows) + 1:02}.jpg"
             image.save(folder / name, quality=90)
-            about = {"photo": f"{folder.name}/{name}", "date": day, "frame": "{}x{}".format(*_FRAME_CM)}
+            about = {"photo": f"{folder.name}/{name}", "date": day, "frame": frame_text(_FRAME_CM)}
             masses = {f"{kind}_g": mass for kind, mass in grams.items()}
             rows.append({**about, **masses, "total_g": round(sum(grams.values()), 3)})
     pd.DataFrame(rows).to_csv(table, index=False)

@@ -1,5 +1,6 @@
 """Grams in a frame and kilograms per hectare."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from quadrat.io.models.recipes import Strict
@@ -13,6 +14,11 @@ UNIT_LABELS = {"g": "g", "kg_ha": "kg/ha"}
 
 def frame_label(frame: Frame) -> str:
     return f"{frame[0]:g}×{frame[1]:g} cm"
+
+
+def frame_text(frame: Sequence[float]) -> str:
+    """As it is typed in a table or an option."""
+    return f"{frame[0]:g}x{frame[1]:g}"
 
 
 def kg_ha_per_gram(frame: Frame) -> float:

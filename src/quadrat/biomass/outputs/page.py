@@ -164,10 +164,7 @@ def _positions(results: Table, unit: str) -> list[Section]:
 def _photos(results: Table, find: Finder, unit: str) -> Section:
     names, statuses = results.text["photo"].tolist(), results.text["status"].tolist()
     shown_names, visits = short_names(names), group_rows(results, by=None)
-    totals, low, high = (
-        results.numbers(key) if key in results.headers else np.full(len(names), np.nan)
-        for key in (f"total_{unit}", f"total_{unit}_low", f"total_{unit}_high")
-    )
+    totals, low, high = (results.optional_numbers(f"total_{unit}{end}") for end in ("", "_low", "_high"))
     listed = [
         Entry(name, find(name), listing=results, row=row)
         for name, row in zip(names, results.rows, strict=True)

@@ -8,8 +8,7 @@ import pandas as pd
 from quadrat.biomass.corrections.intervals import NORMAL_REACH
 from quadrat.biomass.season.budget import Budget
 from quadrat.errors import QuadratError
-from quadrat.io.tables.column_roles import some
-from quadrat.messages import count
+from quadrat.messages import count, some
 from quadrat.run.groups import NO_PADDOCK
 
 GROWTH_WEEKS = 4

@@ -83,10 +83,7 @@ def _photos(results: Table, needs_areas: bool) -> pd.DataFrame:
             "day": pd.to_datetime(pd.Series([visit.day for visit in visits], results.rows)),
             "area_ha": read_areas(results, needs_areas),
             "grazing": pd.Series(read_grazing(results), results.rows, object),
-            **{
-                name: results.numbers(key) if key in results.headers else np.nan
-                for name, key in masses.items()
-            },
+            **{name: results.optional_numbers(key) for name, key in masses.items()},
         }
     )
     results.check()

@@ -10,13 +10,13 @@ from quadrat.biomass.methods.arrays import Array
 from quadrat.io.geo.polygons import Polygons
 from quadrat.io.tables.cells import as_text
 from quadrat.io.tables.dates import parse_moment, possible_orders
-from quadrat.io.tables.shared_roles import AREA, GRAZED, PADDOCK
+from quadrat.io.tables.shared_roles import AREA, GRAZED, HARVESTS, PADDOCK
 from quadrat.io.tables.table import Table
 from quadrat.run.groups import group_rows, one_spelling, polygon_names
 from quadrat.run.sources import Entry
 
 _HECTARES_PER = {"ha": 1.0, "ac": 0.404686, "m2": 1e-4}
-_YES = {"yes", "y", "true", "1", "x", "✓", "grazed", "grazing", "cut", "mown", "silage", "hay", "topped"}
+_YES = {"yes", "y", "true", "1", "x", "✓", *HARVESTS}
 _NO = {"no", "n", "false", "0", "ungrazed"}
 
 
@@ -96,8 +96,7 @@ def read_areas(results: Table, needed: bool) -> Array:
     if not column:
         return np.full(len(results.rows), np.nan)
     areas = results.numbers(column.key, column.unit) * _HECTARES_PER.get(column.unit, 1)
-    for row in results.text.index[areas <= 0]:
-        results.complain(row, column.key, "a paddock's area must be more than 0")
+    results.complain_where(areas <= 0, column.key, "a paddock's area must be more than 0")
     return areas
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from PIL import Image
 
 from quadrat.cover.data.classes import Legend
 from quadrat.cover.data.examples import Example
-from quadrat.cover.data.masks import MaskFile
+from quadrat.cover.data.masks import MaskFile, palette_in_use
 from quadrat.errors import PhotoError, QuadratError, raise_all
 from quadrat.io.photos.photo import opened
 from quadrat.io.scene import is_mosaic
@@ -25,7 +25,7 @@ _FURTHEST_SHIFT = 1.0  # pixels
 @dataclass(frozen=True)
 class _Contents:
     values: frozenset[int] = frozenset()  # if they are ids
-    palette: tuple[tuple[bytes, int], ...] = ()  # the colours in use, and their numbers
+    palette: dict[int, int] = field(default_factory=dict)  # the colours in use, by number
 
 
 def checked_masks(examples: list[Example]) -> list[Example]:
@@ -73,21 +73,21 @@ def _colour_contents(image: Image.Image) -> _Contents:
         return _Contents(frozenset(int(colour[0]) for colour in colours if colour[3]))
     if image.mode != "P":
         return _Contents()
-    numbers, palette = np.flatnonzero(image.histogram()).tolist(), bytes(image.getpalette() or [])
-    return _Contents(frozenset(numbers), tuple((palette[3 * n : 3 * n + 3], n) for n in numbers))
+    palette = palette_in_use(image)
+    return _Contents(frozenset(palette), palette)
 
 
 def _check_palettes(masks: Sequence[MaskFile], contents: Sequence[_Contents]) -> None:
     """An editor that saves a palette numbers its colours afresh in each file."""
-    first: dict[tuple[int, bytes], tuple[int, Path]] = {}
+    first: dict[tuple[int, int], tuple[int, Path]] = {}
     for mask, found in zip(masks, contents, strict=True):
         if any(item.colour for item in mask.legend.classes):
             continue
-        for colour, number in found.palette:
+        for number, colour in found.palette.items():
             other_number, other = first.setdefault((id(mask.legend), colour), (number, mask.path))
             if other_number != number and other != mask.path:
                 raise QuadratError(
-                    f"The colour #{colour.hex()} is number {other_number} in {other} and {number} in "
+                    f"The colour #{colour:06x} is number {other_number} in {other} and {number} in "
                     f"{mask.path}, so the numbers are not classes. Give each class its colour in classes.csv."
                 )
 

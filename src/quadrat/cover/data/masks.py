@@ -15,7 +15,7 @@ from quadrat.cover.data.examples import Mask, Reader, Window, reader_of
 from quadrat.errors import PhotoError
 from quadrat.io.photos.photo import opened, upright
 from quadrat.io.scene import is_mosaic
-from quadrat.io.tables.column_roles import some
+from quadrat.messages import some
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,15 @@ def _by_colour(legend: Legend) -> dict[int, int]:
     return {int(item.colour[1:], 16): place for place, item in places if item.colour}
 
 
+def palette_in_use(image: Image.Image) -> dict[int, int]:
+    """The colour, as 0xRRGGBB, of each entry that a pixel has."""
+    palette = bytes(image.getpalette() or [])
+    return {n: int.from_bytes(palette[3 * n : 3 * n + 3]) for n in np.flatnonzero(image.histogram()).tolist()}
+
+
 def _names_colours(image: Image.Image, by_colour: dict[int, int], by_id: dict[int, int]) -> bool:
     """Whether a palette's colours say something else than its entries' numbers, which are then no ids."""
-    palette = bytes(image.getpalette() or [])
-    colours = {
-        n: int.from_bytes(palette[3 * n : 3 * n + 3]) for n in np.flatnonzero(image.histogram()).tolist()
-    }
+    colours = palette_in_use(image)
     return any(colour in by_colour and by_colour[colour] != by_id.get(n) for n, colour in colours.items())
 
 

@@ -24,7 +24,7 @@ from quadrat.io.tables.columns import Column, column_key
 from quadrat.io.tables.headers import the_header
 from quadrat.io.tables.roles import Fit, Role, table_options
 from quadrat.io.tables.shared_roles import PHOTO
-from quadrat.io.tables.table import Table, TableSource, read_table
+from quadrat.io.tables.table import Table, TableSource, name_of, read_table
 from quadrat.messages import count, log
 from quadrat.run.sources import Entry, entries_of, match_photos
 
@@ -74,8 +74,7 @@ def read_point_file(source: TableSource, settings: Labelling, pictures: Sequence
     if not isinstance(source, pd.DataFrame) and not Path(source).is_file():
         raise QuadratError(f"There is no file of points '{source}'.")
     if not is_point_file(source):
-        name = "The table" if isinstance(source, pd.DataFrame) else source
-        raise QuadratError(f"{name} is neither a table of photo,x,y,class nor a layer of points.")
+        raise QuadratError(f"{name_of(source)} is neither a table of photo,x,y,class nor a layer of points.")
     with table_options({"class": settings.class_field} if settings.class_field else None):
         if isinstance(source, pd.DataFrame) or Path(source).suffix.lower() in _TABLE_SUFFIXES:
             table = read_table(source, needs=(PHOTO, X), roles=_ROLES)

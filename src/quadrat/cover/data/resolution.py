@@ -30,6 +30,5 @@ def read_resolutions(table: Table) -> NDArray[np.float64]:
     if column.unit not in CM_PER:
         table.doubt(column, "a pixel's size on the ground needs a unit", ["resolution_cm", "resolution_mm"])
     sizes = table.numbers(column.key, column.unit) * CM_PER[column.unit]
-    for row in table.text.index[sizes <= 0]:
-        table.complain(row, column.key, "it must be above 0")
+    table.complain_where(sizes <= 0, column.key, "it must be above 0")
     return sizes

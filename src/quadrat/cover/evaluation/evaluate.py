@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import pandas as pd
-
 from quadrat.cover.data.classes import Legend, read_mapping, translation
 from quadrat.cover.data.datasets import read_examples
 from quadrat.cover.data.examples import Example
@@ -24,7 +22,7 @@ from quadrat.cover.recipe import Labelling
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.models.recipes import changed
 from quadrat.io.tables.roles import check_table_options
-from quadrat.io.tables.table import TableSource
+from quadrat.io.tables.table import TableSource, name_of
 from quadrat.messages import log
 from quadrat.run.rows import OK
 from quadrat.task.options import EvaluateOptions
@@ -47,8 +45,8 @@ def evaluate(truth: TableSource, source: CoverModel | TableSource, options: Eval
         check_table_options()
         examples = with_frames(examples, options, source.runtime)
         scores, statuses = _by_model(examples, source, labelling)
-        name = "the table" if isinstance(truth, pd.DataFrame) else str(truth)
-        seen = seen_in_training(source.data, [example.entry.path for example in examples], statuses, name)
+        paths = [example.entry.path for example in examples]
+        seen = seen_in_training(source.data, paths, statuses, name_of(truth))
         scored = [status == OK for status in statuses]
         if learned := training_points(points, source.record):
             log.warning("It has even learned from %s of these points.", len(learned))

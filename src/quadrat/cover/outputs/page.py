@@ -12,7 +12,7 @@ from quadrat.cover.data.classes import Legend
 from quadrat.cover.outputs.history import history_sections
 from quadrat.cover.outputs.maps import legend_of
 from quadrat.cover.outputs.overlay import colour_key, overlaid, read_map
-from quadrat.cover.outputs.results import class_names, numbers_of
+from quadrat.cover.outputs.results import class_names
 from quadrat.cover.outputs.visits import Visits, plot_names
 from quadrat.cover.trial.indices import INDICES
 from quadrat.errors import PhotoError
@@ -34,7 +34,7 @@ def page(results: Table, find: Finder, polygons: PathLike | None = None) -> Page
     text = results.text.reset_index(drop=True)
     maps = [find(cell) if cell else None for cell in text.get("map", [""] * len(text))]
     legend = _legend(results, maps)
-    shares = pd.DataFrame({name: numbers_of(results, f"{name}_percent") for name in legend.names})
+    shares = pd.DataFrame({name: results.optional_numbers(f"{name}_percent") for name in legend.names})
     labels = _labels(results)
     trusted = shares[[is_trusted(status) for status in text["status"]]]
     means = trusted.mean().nlargest(3)
@@ -103,7 +103,7 @@ def _maps_sections(
 ) -> list[Section]:
     """For photos, and for mosaics that failed. The others have their own section."""
     text = results.text.reset_index(drop=True)
-    elsewhere = {"", *text["photo"][numbers_of(results, "area_m2") > 0]}
+    elsewhere = {"", *text["photo"][results.optional_numbers("area_m2") > 0]}
     rows = [row for row in text.drop_duplicates("photo").index if text["photo"][row] not in elsewhere]
     if not rows:
         return []
@@ -152,19 +152,19 @@ def _maps_sections(
 def _table_section(results: Table, shares: pd.DataFrame, labels: pd.DataFrame) -> Section:
     table = labels.copy()
     for name in shares.columns:
-        lows, highs = (numbers_of(results, f"{name}_percent_{end}") for end in ("low", "high"))
+        lows, highs = (results.optional_numbers(f"{name}_percent_{end}") for end in ("low", "high"))
         table[f"{name} %"] = [
             number(share, ".1f") + ("" if np.isnan(low) else f" ({low:.1f}–{high:.1f})")
             for share, low, high in zip(shares[name], lows, highs, strict=True)
         ]
     is_corrected = Visits(results).is_corrected
     if is_corrected:
-        table["points"] = [number(points) for points in numbers_of(results, "points")]
+        table["points"] = [number(points) for points in results.optional_numbers("points")]
     if results.find("area_m2"):
-        table["area m²"] = [number(area, ",.1f") for area in numbers_of(results, "area_m2")]
+        table["area m²"] = [number(area, ",.1f") for area in results.optional_numbers("area_m2")]
     for name, index in INDICES.items():
         if name in results.headers:
-            table[index.label] = [number(value, ".3f") for value in numbers_of(results, name)]
+            table[index.label] = [number(value, ".3f") for value in results.optional_numbers(name)]
     notes = results.text["note"] if results.find("note") else [""] * len(table)
     table["status"] = [
         "; ".join(filter(None, pair)) for pair in zip(results.text["status"], notes, strict=True)

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from quadrat.cover.inference.finding import NO_DATA, Finding, Patch
 from quadrat.cover.metrics import shares
 from quadrat.cover.points.correction import Estimate
 from quadrat.io.geo.polygons import Polygons
-from quadrat.io.tables.columns import column_key
 from quadrat.io.tables.results import SHAPES
 from quadrat.io.tables.table import Table
 from quadrat.messages import count, log
@@ -35,15 +33,6 @@ def class_names(results: Table) -> list[str]:
     keys = [key for key in results.headers if key.endswith("_percent")]
     shown = [key for key in keys if not key.startswith("input_") and key != "mapped_percent"]
     return [results.headers[key].removesuffix("_percent") for key in shown]
-
-
-def numbers_of(results: Table, header: str) -> NDArray[np.float64]:
-    """A column of a table of results, all NaN if it has none."""
-    if (key := column_key(header)) not in results.headers:
-        return np.full(len(results.rows), np.nan)
-    numbers = results.numbers(key)
-    results.check()
-    return numbers
 
 
 def picture_rows(entries: Sequence[Entry], findings: Sequence[Finding]) -> list[Row]:

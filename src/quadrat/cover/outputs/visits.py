@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from quadrat.cover.outputs.results import class_names, estimate_columns, numbers_of
+from quadrat.cover.outputs.results import class_names, estimate_columns
 from quadrat.cover.points.correction import Estimate
 from quadrat.errors import QuadratError
 from quadrat.io.tables.shared_roles import PADDOCK
@@ -79,12 +79,12 @@ class Visits:
 
     def _numbers(self, ending: str) -> np.ndarray:
         """(row, class), as fractions."""
-        columns = [numbers_of(self.results, f"{name}_percent{ending}") for name in self.names]
+        columns = [self.results.optional_numbers(f"{name}_percent{ending}") for name in self.names]
         return np.transpose(columns) / 100
 
     @cached_property
     def _cells(self) -> tuple[np.ndarray, ...]:
-        areas, points = numbers_of(self.results, "area_m2"), numbers_of(self.results, "points")
+        areas, points = self.results.optional_numbers("area_m2"), self.results.optional_numbers("points")
         return self._numbers(""), self._numbers("_low"), self._numbers("_high"), areas, points
 
     def _mean(self, rows: Sequence[int]) -> Estimate:

@@ -45,31 +45,25 @@ def has_result_columns(path: Path) -> bool:
 
 
 def _first_row(path: Path) -> dict[str, object]:
-    try:
-        return _read_first_row(path)
-    except Exception:  # what is not such a table fails in every way
-        return {}
+    with suppress(Exception):  # what is not such a table fails in every way
+        match path.suffix.lower():
+            case ".csv":
+                with path.open(encoding="utf-8-sig", newline="") as file:
+                    return dict(next(csv.DictReader(file)))
+            case ".geojson":
+                return dict(json.loads(path.read_bytes())["features"][0]["properties"])
+            case ".parquet":
+                from pyarrow.parquet import ParquetFile
 
+                with ParquetFile(path) as parquet:
+                    return dict(next(parquet.iter_batches(1)).to_pylist()[0])
+            case ".xlsx":
+                from openpyxl import load_workbook
 
-def _read_first_row(path: Path) -> dict[str, object]:
-    match path.suffix.lower():
-        case ".csv":
-            with path.open(encoding="utf-8-sig", newline="") as file:
-                return dict(next(csv.DictReader(file)))
-        case ".geojson":
-            return dict(json.loads(path.read_bytes())["features"][0]["properties"])
-        case ".parquet":
-            from pyarrow.parquet import ParquetFile
-
-            with ParquetFile(path) as parquet:
-                return dict(next(parquet.iter_batches(1)).to_pylist()[0])
-        case ".xlsx":
-            from openpyxl import load_workbook
-
-            with path.open("rb") as binary:
-                (sheet,) = load_workbook(binary, read_only=True).worksheets
-                header, cells = sheet.iter_rows(max_row=2, values_only=True)
-                return dict(zip(map(str, header), cells, strict=True))
+                with path.open("rb") as binary:
+                    (sheet,) = load_workbook(binary, read_only=True).worksheets
+                    header, cells = sheet.iter_rows(max_row=2, values_only=True)
+                    return dict(zip(map(str, header), cells, strict=True))
     return {}
 
 

@@ -8,6 +8,7 @@ from quadrat.errors import QuadratError, raise_all
 from quadrat.io.tables.assignment import assign
 from quadrat.io.tables.columns import Column
 from quadrat.io.tables.roles import IGNORE, Fit, Role, column_option, current_options
+from quadrat.messages import some
 
 NO_FILE = "the table"  # what a DataFrame is called
 
@@ -123,9 +124,3 @@ class ColumnRoles:
 
 def _offers(role: Role, column: Column) -> Sequence[str]:
     return role.offers(column) if role.offers else [role.name]
-
-
-def some(items: Sequence[object], between: str = ", ", most: int = 8) -> str:
-    """The first few of a list, for a message."""
-    rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return between.join(map(str, items[:most])) + rest

@@ -168,7 +168,7 @@ def _area(column: Column, _: Sequence[Column]) -> Fit:
     return Fit.LIKELY if is_paddocks or is_bare else Fit.NO
 
 
-_HARVESTS = {"grazed", "grazing", "cut", "mown", "silage", "hay", "topped"}
+HARVESTS = {"grazed", "grazing", "cut", "mown", "silage", "hay", "topped"}
 _YES_OR_NO = {"yes", "y", "true", "x", "no", "n", "false"}
 
 
@@ -178,8 +178,8 @@ def _grazed(column: Column, _: Sequence[Column]) -> Fit:
     is_count = bool(said - {"0", "1"}) and all(re.fullmatch(r"\d{1,3}( days?)?", text) for text in said)
     is_named = column.has_word("grazed", "mown", "mowed") and not (is_count or column.has_word("by"))
     is_day = column.has_word("grazing") and column.holds_dates
-    is_answer = bool(said) and said <= _YES_OR_NO and column.leaf.text in _HARVESTS
-    is_event = bool(said & _HARVESTS) and said <= _HARVESTS | {"no", "ungrazed"}
+    is_answer = bool(said) and said <= _YES_OR_NO and column.leaf.text in HARVESTS
+    is_event = bool(said & HARVESTS) and said <= HARVESTS | {"no", "ungrazed"}
     return Fit.LIKELY if (is_named or is_day or is_answer or is_event) and not column.unit else Fit.NO
 
 

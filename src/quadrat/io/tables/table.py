@@ -3,9 +3,10 @@
 import csv
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from functools import cached_property, lru_cache
+from itertools import compress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 from zipfile import BadZipFile
@@ -18,7 +19,7 @@ from quadrat.errors import QuadratError, raise_all, suggest
 from quadrat.io.files import PathLike
 from quadrat.io.photos.folders import PhotoFinder, as_on_disk
 from quadrat.io.tables.cells import as_text, decimal_marks, parse_number
-from quadrat.io.tables.column_roles import NO_FILE, ColumnRoles, some
+from quadrat.io.tables.column_roles import NO_FILE, ColumnRoles
 from quadrat.io.tables.columns import column_key
 from quadrat.io.tables.dates import local_days, parse_moment, possible_orders
 from quadrat.io.tables.headers import Body, read_body, the_header
@@ -26,7 +27,7 @@ from quadrat.io.tables.roles import Role
 from quadrat.io.tables.shared_roles import DATE, PHOTO, PLACES, SHARED_ROLES
 from quadrat.io.tables.sheets import sheets_of
 from quadrat.io.tables.shorthand import written_out
-from quadrat.messages import count
+from quadrat.messages import count, some
 
 TableSource = PathLike | pd.DataFrame
 
@@ -77,6 +78,11 @@ class Table(ColumnRoles):
     def complain(self, row: Any, key: str, problem: str) -> None:
         self.problems.append(f"{self.name}, row {row}, column '{self.headers[key]}': {problem}")
 
+    def complain_where(self, is_wrong: Iterable[object], key: str, problem: str) -> None:
+        """`is_wrong` has a value for each row."""
+        for row in compress(self.rows, is_wrong):
+            self.complain(row, key, problem)
+
     def check(self) -> None:
         """Raise everything that was complained of."""
         raise_all(self.problems)
@@ -102,6 +108,14 @@ class Table(ColumnRoles):
         marks = self._decimal_marks(key, {cell for cell in cells if isinstance(cell, str)})
         read = lru_cache(None, typed=True)(lambda cell: parse_number(cell, marks))
         return np.array(self._read(key, cells, read, np.nan))
+
+    def optional_numbers(self, header: str) -> NDArray[np.float64]:
+        """A column of Quadrat's own results, checked at once. All NaN if the table has none."""
+        if (key := column_key(header)) not in self.columns:
+            return np.full(len(self.rows), np.nan)
+        numbers = self.numbers(key)
+        self.check()
+        return numbers
 
     def _decimal_marks(self, key: str, texts: set[str]) -> set[str]:
         """What settles 1,234: the rest of its column, else columns of its unit, else the kind of file."""
@@ -163,6 +177,10 @@ class Table(ColumnRoles):
         if folders:
             self.say(f"its photos were found in {some(sorted(folders), most=3)}.")
         return {row: (named[0], found[named]) for row, named in zip(self.rows, cells, strict=True)}
+
+
+def name_of(source: TableSource) -> str:
+    return NO_FILE if isinstance(source, pd.DataFrame) else str(source)
 
 
 def read_table(

@@ -16,10 +16,10 @@ from quadrat.species.data.names import BACKGROUND, Flora
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.windows import Windows
 from quadrat.species.model import SpeciesModel
+from quadrat.species.priors.selection import UNTUNED
 
 _MOST_PER_BOX = 24
 _SOME_GREEN = 0.05
-_UNTUNED = 0.5
 _NEVER = -30.0  # in log odds
 
 
@@ -49,7 +49,7 @@ def knowing_names(model: SpeciesModel, boxes: Sequence[BoxedPlant]) -> SpeciesMo
     labels = labels.model_copy(update={"names": flora.names, "unvalidated": [*labels.unvalidated, *new]})
     return model.amended(labels=labels).reweighted(
         heads=[widened(weights.heads[0])],
-        thresholds=extended(weights.thresholds, _UNTUNED),
+        thresholds=extended(weights.thresholds, UNTUNED),
         needs_green=extended(weights.needs_green, False),
         close_ups=close_ups,
     )

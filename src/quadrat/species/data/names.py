@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from quadrat.messages import some
+
 BACKGROUND = "background"
 _RANKS = {"subsp": "subsp", "ssp": "subsp", "var": "var", "subvar": "subvar", "f": "f", "forma": "f"}
 _PARTICLES = {"de", "del", "da", "di", "du", "van", "von", "der", "ex", "et", "auct", "hort", "sensu", "agg"}
@@ -17,7 +19,11 @@ Key = tuple[str, ...]
 def _words(name: str) -> list[str]:
     text = unicodedata.normalize("NFKC", name).replace("_", " ").replace("×", " ")
     words = text.split()
-    return [word for place, word in enumerate(words) if not (word in "xX" and place < min(2, len(words) - 1))]
+    return [
+        word
+        for place, word in enumerate(words)
+        if not (word in ("x", "X") and place < min(2, len(words) - 1))
+    ]
 
 
 def spelling_of(name: str) -> Key:
@@ -81,6 +87,5 @@ class Flora:
         )
 
 
-def name_list(names: Sequence[str], most: int | None = _NAMES_SHOWN) -> str:
-    extra = len(names) - len(names[:most])
-    return "; ".join(names[:most]) + (f"; and {extra} more" if extra else "")
+def name_list(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
+    return some(names, "; ", most)  # authorities have commas

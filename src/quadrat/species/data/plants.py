@@ -1,5 +1,6 @@
 """Photos of single plants: a subfolder per species, or a table of photo and species."""
 
+import os
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,13 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from quadrat.errors import QuadratError
 from quadrat.io.photos.folders import photos_in
 from quadrat.io.photos.photo import Photo, is_map
 from quadrat.io.tables.shared_roles import PHOTO
-from quadrat.io.tables.table import TableSource, read_table
+from quadrat.io.tables.table import TableSource, name_of, read_table
 from quadrat.learn.folds import FoldOptions, Folds, Labels, plan_folds
 from quadrat.learn.photos import inspect_photos
 from quadrat.messages import count, log
@@ -38,12 +38,8 @@ class Plants:
 
 
 def read_plants(data: TableSource) -> Plants:
-    source = "the table" if isinstance(data, pd.DataFrame) else str(data)
-    entries, names = (
-        _from_folder(Path(data))
-        if isinstance(data, str | Path) and Path(data).is_dir()
-        else _from_table(data)
-    )
+    folder = Path(data) if isinstance(data, str | os.PathLike) and Path(data).is_dir() else None
+    entries, names = _from_folder(folder) if folder else _from_table(data)
     spellings = {spelling_of(name): name for name in sorted(set(names), reverse=True)}
     species = sorted(name for name in spellings.values() if name.casefold() != BACKGROUND)
     places = {spelling_of(name): place for place, name in enumerate(species)}
@@ -52,7 +48,7 @@ def read_plants(data: TableSource) -> Plants:
     photos, unreadable = inspect_photos(entries)
     kept = _distinct(entries, photos, [classes[name] for name in names])
     plants = Plants(
-        source,
+        name_of(data),
         species,
         [entries[place] for place in kept],
         [photos[place] for place in kept],

@@ -80,9 +80,6 @@ def read_sightings(results: Table, by: Unit | None = "plot_name") -> Sightings:
     for role in (_BEST_BOX, _PRIOR):  # so that neither is taken for the name of a place
         results.get(role)
 
-    def numbers(key: str) -> np.ndarray:
-        return results.numbers(key) if key in text else np.full(len(text), np.nan)
-
     entries = framed(_entries(results))
     plots = read_plots(entries, by=by)
     # Tables of several visits may each have a photo of one name.
@@ -93,13 +90,12 @@ def read_sightings(results: Table, by: Unit | None = "plot_name") -> Sightings:
         {
             "place": places,
             "species": text[results.column("species")],
-            "score": numbers("score"),
-            "tiles_percent": numbers("tiles_percent"),
+            "score": results.optional_numbers("score"),
+            "tiles_percent": results.optional_numbers("tiles_percent"),
             "best_box": text.get("best_box", ""),
         }
     )
-    unknown = numbers("unknown_percent")
-    results.check()
+    unknown = results.optional_numbers("unknown_percent")
     return Sightings(
         entries=[entries[row] for row in firsts],
         plots=[plots[row] for row in firsts],

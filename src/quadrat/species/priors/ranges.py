@@ -36,7 +36,7 @@ def _names(table: Table, flora: Flora) -> pd.Series[str]:
     return names.where(~absences(table), "")
 
 
-def _matched(names: Sequence[str], flora: Flora, source: object, most: int | None) -> dict[str, list[int]]:
+def _matched(names: Sequence[str], flora: Flora, source: object, most: int) -> dict[str, list[int]]:
     found = {name: flora.find(name) for name in dict.fromkeys(names) if name}
     missing = [name for name, classes in found.items() if not classes]
     if len(missing) == len(found):
@@ -65,7 +65,7 @@ def _read_checklist(source: Checklist, flora: Flora) -> NDArray[np.bool_]:
                 raise
             names = [line.strip(' \t",;') for line in read_text(Path(label)).splitlines()]
     allowed = np.zeros(len(flora.names), bool)
-    for classes in _matched(names, flora, label, None).values():
+    for classes in _matched(names, flora, label, most=len(names)).values():
         allowed[classes] = True
     return allowed
 
@@ -118,7 +118,7 @@ def _read_occurrences(source: TableSource, flora: Flora) -> Occurrences:
         raise QuadratError(f"{table.name} needs the columns latitude and longitude.")
     table.check()
     names = _names(table, flora).reset_index(drop=True)
-    classes = names.map(_matched(list(names.unique()), flora, table.name, 20)).explode().dropna()
+    classes = names.map(_matched(list(names.unique()), flora, table.name, most=20)).explode().dropna()
     species, positions = classes.to_numpy(np.int64), positions[classes.index]
     placed = ~np.isnan(positions).any(axis=1)
     unplaced = np.isin(np.arange(len(flora.names)), np.setdiff1d(species, species[placed]))

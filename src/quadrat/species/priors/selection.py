@@ -15,6 +15,7 @@ _NEAR_BEST = 0.005
 _COMPOSED_PLOTS = 2000
 _MOST_IN_A_PLOT = 5
 _BARE_PARTS = 12
+UNTUNED = 0.5  # the threshold of a species that no held-out photo has tested
 TRUST = 5  # so many photos of a species give its threshold as much say as the common one
 
 

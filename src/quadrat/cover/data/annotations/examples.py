@@ -11,9 +11,8 @@ from quadrat.cover.data.examples import Example, groups_of
 from quadrat.cover.recipe import Labelling
 from quadrat.errors import QuadratError
 from quadrat.io.photos.folders import PhotoFinder, photo_id, photos_in
-from quadrat.io.tables.column_roles import some
 from quadrat.io.tables.roles import current_options
-from quadrat.messages import count, log
+from quadrat.messages import count, log, some
 from quadrat.run.sources import Entry
 
 _MOST_EMPTY = 1 / 3  # of the photos; with more, the labelling was probably not finished
