@@ -171,6 +171,18 @@ def test_paddock_outlines_give_areas_and_earlier_results_join_the_season(app, mo
     assert walks[1]["area_ha"] == pytest.approx(222.1 * 165.7 / 1e4, abs=0.02)  # 0.002° a side, at 42° south
 
 
+def test_an_import_reads_framing_as_the_command_line_does(app, rows):
+    app.add(rows["photo"][0], "a.jpg"), app.add(rows["photo"][1], "b.jpg")
+
+    def imported(step, table):
+        data = {"files": (io.BytesIO(table), "frames.csv"), "roles": "{}"}
+        return app.call("POST", f"biomass/import/{step}", data=data)
+
+    imported("apply", b"photo,framing,corners\na.jpg,Cropped,\nb.jpg,,10 10 90 10 90 60 10 60\n")
+    assert app.fields() == {"a.jpg": {"framing": "cropped"}, "b.jpg": {"corners": "10 10 90 10 90 60 10 60"}}
+    assert "Did you mean 'cropped'" in imported("preview", b"photo,framing\na.jpg,croped\n")["problem"]
+
+
 def test_imported_cuts_become_dry_grams_of_their_own_frame(app, model, rows):
     app.add(rows["photo"][0], "North/a.jpg")
     app.add(rows["photo"][1], "South/a.jpg")

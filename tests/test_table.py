@@ -318,6 +318,14 @@ def test_formulas_that_no_spreadsheet_has_run(tmp_path):
         table.check()
 
 
+def test_formulas_give_what_a_spreadsheet_would(tmp_path):
+    answers = {"=ROUND(B2,0)": 3, "=ROUND(-B2,0)": -3, "=ROUND(C2,2)": 1.01, "=ROUND(B2*50,-1)": 130}
+    answers["=SUM(C2:B2)"] = 3.505
+    rows = [[f"{row}.jpg", 2.5, 1.005, formula] for row, formula in enumerate(answers)]
+    table = read_table(workbook(tmp_path / "t.xlsx", [["photo", "a_g", "b_g", "total_g"], *rows]))
+    assert table.numbers("total_g").tolist() == pytest.approx(list(answers.values()))
+
+
 def test_an_open_document_spreadsheet(tmp_path):
     def text(value):
         return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'

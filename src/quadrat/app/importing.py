@@ -1,6 +1,5 @@
 """Reading a user's table into the fields of the project's photos. The library gives each column its role."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from quadrat.app.fields import AREA, CORNERS
+from quadrat.app.fields import AREA, CORNERS, FRAMING
 from quadrat.app.project.photos import CARRIED
 from quadrat.app.standing import Standing
 from quadrat.app.wording import PageError, about_file
@@ -18,7 +17,8 @@ from quadrat.io.tables.cells import as_text
 from quadrat.io.tables.roles import IGNORE, table_options
 from quadrat.io.tables.table import Table, read_table
 from quadrat.messages import count
-from quadrat.run.sources import match_photos
+from quadrat.run.framing import Kind, framed
+from quadrat.run.sources import Entry, match_photos
 
 KEEP, UNDECIDED = "keep", "?"
 _SHARED_CHOICES = {
@@ -121,13 +121,10 @@ def _shared_fields(table: Table) -> Iterator[tuple[str, list[str]]]:
             yield role.name, ["/".join(filter(None, parts)) for parts in cells]
     if column := table.get(shared.DATE):
         yield shared.DATE.name, [day.isoformat() if day else "" for day in table.dates(column.key)]
-    if column := table.get(shared.FRAMING):
-        yield shared.FRAMING.name, [cell if cell == "cropped" else "" for cell in table.text[column.key]]
-    if column := table.get(shared.ALL_CORNERS):
-        yield CORNERS.name, [" ".join(re.findall(r"-?[\d.]+", cell)) for cell in table.text[column.key]]
-    elif all(corners := [table.get(role) for role in shared.CORNERS]):
-        numbers = np.stack([table.numbers(column.key, "px") for column in corners if column], axis=1)
-        yield CORNERS.name, [" ".join(as_texts(row)).strip() for row in numbers]
+    entries = framed([Entry("", Path(), listing=table, row=row) for row in table.rows])
+    yield FRAMING.name, [Kind.CROPPED.value if entry.stated == Kind.CROPPED else "" for entry in entries]
+    corners = [np.ravel(entry.outline.corners) if entry.outline else () for entry in entries]
+    yield CORNERS.name, [" ".join(as_texts(numbers)) for numbers in corners]
 
 
 def _by_paddock(areas: list[str], cells: Mapping[str, list[str]]) -> dict[str, str]:

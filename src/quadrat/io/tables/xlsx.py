@@ -4,6 +4,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
+from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -27,8 +28,13 @@ _FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
     "AVERAGE": fmean,
     "MIN": min,
     "MAX": max,
-    "ROUND": lambda given: round(given[0], int(given[1])),
+    "ROUND": lambda given: _rounded(given[0], int(given[1])),
 }
+
+
+def _rounded(value: float, places: int) -> float:
+    """As a spreadsheet does it: to 15 digits first, and then halves away from 0."""
+    return float(Decimal(f"{value:.15g}").quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP))
 
 
 def _sheet_parts(archive: ZipFile) -> Iterator[bytes]:
@@ -112,11 +118,12 @@ def _value(grid: Grid, place: tuple[int, int], unsolved: set[tuple[int, int]]) -
 def _numbers_at(grid: Grid, name: str, unsolved: set[tuple[int, int]]) -> list[float]:
     """The filled cells of B2, or of B2_D2."""
     corners = re.findall(r"(?:^|_)([A-Z]{1,3})(\d+)(?=_|$)", name)
-    (left, top), (right, bottom) = corners[0], corners[-1]
+    top, bottom = sorted(int(corners[end][1]) for end in (0, -1))
+    left, right = sorted(_column_number(corners[end][0]) for end in (0, -1))
     values = [
         _value(grid, (row, column), unsolved)
-        for row in range(int(top) - 1, min(int(bottom), len(grid)))
-        for column in range(_column_number(left) - 1, min(_column_number(right), len(grid[row])))
+        for row in range(top - 1, min(bottom, len(grid)))
+        for column in range(left - 1, min(right, len(grid[row])))
     ]
     if not all(isinstance(value, int | float | None) for value in values):
         raise ValueError(name)

@@ -12,7 +12,6 @@ import { table } from "../parts/table.js";
 import { reportLink } from "./results.js";
 
 const AREA = { name: "area_ha", label: "Area", kind: "number", unit: "ha" };
-const GROWTH_LEFT_OUT = { grazed: "grazed", fell: "fell, so left out" };
 const view = { date: null };
 
 export function seasonScreen() {
@@ -116,7 +115,7 @@ function paddockCard(rows) {
     h("span", h("b", number(row[column])), " ", h("small", interval(row, column)));
   const growth = (row) =>
     row.growth_left_out
-      ? h("small", GROWTH_LEFT_OUT[row.growth_left_out])
+      ? h("small", `left out: ${row.growth_left_out}`)
       : withInterval(row, `growth_${unit}_day`);
   const columns = [
     { title: "Paddock", cell: (row) => h("b", row.paddock) },
