@@ -41,7 +41,7 @@ def copy_first_photo(bench: Workbench, times: int) -> None:
             for photo in project.photos.all()
         }
     )
-    items = bench.standing(PASTURE).items
+    items = bench.snapshot(PASTURE).items
     project.results.save(
         PASTURE.task, {photo: Result(item.inputs, items[1].result.tables) for photo, item in items.items()}
     )

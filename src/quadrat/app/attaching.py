@@ -6,7 +6,7 @@ from pathlib import Path
 
 import quadrat
 from quadrat.app.project.folder import Project
-from quadrat.app.wording import PageError, about_file
+from quadrat.app.wording import PageError, file_errors
 from quadrat.io.geo import polygons
 from quadrat.io.tables import sheets
 
@@ -61,6 +61,6 @@ def attach(project: Project, kind_name: str, folder: Path, photo: int | None) ->
     files = [file for file in folder.iterdir() if file.suffix.lower() in kind.suffixes]
     if len(files) != 1:
         raise PageError(f"Choose one file: {', '.join(sorted(kind.suffixes))}.")
-    with about_file(files[0]):
+    with file_errors(files[0]):
         kind.check(files[0])
     project.attachments.add(kind_name, files[0], photo, kind.replaces)

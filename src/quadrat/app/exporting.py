@@ -12,7 +12,7 @@ from quadrat.app.plots import with_outlines
 from quadrat.app.project.names import file_name, unused
 from quadrat.app.project.photos import CARRIED, StoredPhoto
 from quadrat.app.project.results import Row
-from quadrat.app.standing import Item, Standing
+from quadrat.app.snapshot import Item, Snapshot
 from quadrat.app.wording import PageError
 from quadrat.app.workbench import Workbench
 from quadrat.app.workflows import WORKFLOWS
@@ -35,10 +35,10 @@ def export_project(bench: Workbench, with_photos: bool) -> Path:
             table.assign(photo=table["photo"].astype(str).map(known_as)) if "photo" in table else table
         )
     for workflow in WORKFLOWS.values():
-        standing = bench.standing(workflow)
-        for name in summaries.titles(standing):
+        snapshot = bench.snapshot(workflow)
+        for name in summaries.titles(snapshot):
             with suppress(QuadratError):  # nothing measured, or too little to summarise
-                contents[f"results/{workflow.task}-{name}.csv"] = summaries.table_named(standing, name)
+                contents[f"results/{workflow.task}-{name}.csv"] = summaries.table_named(snapshot, name)
     for attachment in project.attachments.all():
         contents |= _files_in(attachment.path.parent, f"{attachment.kind}/{attachment.id}")
     if with_photos:
@@ -50,23 +50,23 @@ def export_project(bench: Workbench, with_photos: bool) -> Path:
 def _tables(bench: Workbench) -> Iterator[tuple[str, pd.DataFrame]]:
     """All that was typed or clicked."""
     project = bench.project
-    standings = [bench.standing(workflow) for workflow in WORKFLOWS.values()]
-    yield "photos.csv", pd.DataFrame([_photo_row(photo, standings) for photo in project.photos.all()])
+    snapshots = [bench.snapshot(workflow) for workflow in WORKFLOWS.values()]
+    yield "photos.csv", pd.DataFrame([_photo_row(photo, snapshots) for photo in project.photos.all()])
     yield "settings.csv", pd.DataFrame(list(project.settings().items()), columns=["setting", "value"])
     if areas := project.paddock_areas():
         yield "paddocks.csv", pd.DataFrame(list(areas.items()), columns=["paddock", "area_ha"])
-    for standing in standings:
-        yield from standing.workflow.label_tables(standing.lesson, standing.contents).items()
+    for snapshot in snapshots:
+        yield from snapshot.workflow.label_tables(snapshot.training_set, snapshot.contents).items()
 
 
-def _photo_row(photo: StoredPhoto, standings: list[Standing]) -> Row:
+def _photo_row(photo: StoredPhoto, snapshots: list[Snapshot]) -> Row:
     """Its fields as the app reads them, or else as they were typed."""
     row: Row = {"photo": str(photo.path), "original_name": photo.name}
     row |= {name.removeprefix(CARRIED): value for name, value in photo.fields.items()}
-    for standing in standings:
-        if item := standing.items.get(photo.id):
-            row |= standing.workflow.exported_columns(standing.contents) | item.values | item.order.columns
-    return row | standings[0].area_of(row)
+    for snapshot in snapshots:
+        if item := snapshot.items.get(photo.id):
+            row |= snapshot.workflow.exported_columns(snapshot.contents) | item.values | item.order.columns
+    return row | snapshots[0].area_of(row)
 
 
 def _places(photos: list[StoredPhoto]) -> dict[Path, str]:
@@ -79,7 +79,7 @@ def _places(photos: list[StoredPhoto]) -> dict[Path, str]:
     return places
 
 
-def export_map(bench: Workbench, standing: Standing, item: Item) -> Path:
+def export_map(bench: Workbench, snapshot: Snapshot, item: Item) -> Path:
     """The map with its class names and polygons, the plots, and their numbers."""
     if not (item.is_current and item.result and (stored := item.result.rows[0].get("map"))):
         raise PageError("This picture has no map that is up to date. Press Measure.")
@@ -90,9 +90,9 @@ def export_map(bench: Workbench, standing: Standing, item: Item) -> Path:
         for file in class_map.parent.iterdir()
         if file.name.startswith(f"{class_map.stem}.")
     }
-    contents[f"{stem}-areas.csv"] = standing.results(items=[item]).drop(columns="map")
+    contents[f"{stem}-areas.csv"] = snapshot.results(items=[item]).drop(columns="map")
     if plots := item.order.files.get("polygons"):
-        rows = standing.results("plots", [item])
+        rows = snapshot.results("plots", [item])
         contents[f"{stem}-plots.csv"] = rows
         contents[f"{stem}-plots.geojson"] = with_outlines(rows, plots)
     return _zipped(contents, bench.project.new_scratch_folder() / f"{stem}-cover.zip")

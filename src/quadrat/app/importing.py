@@ -9,8 +9,8 @@ import numpy as np
 
 from quadrat.app.fields import AREA, CORNERS, FRAMING
 from quadrat.app.project.photos import CARRIED
-from quadrat.app.standing import Standing
-from quadrat.app.wording import PageError, about_file
+from quadrat.app.snapshot import Snapshot
+from quadrat.app.wording import PageError, file_errors
 from quadrat.app.workflows.importer import as_texts
 from quadrat.io.tables import shared_roles as shared
 from quadrat.io.tables.cells import as_text
@@ -44,13 +44,13 @@ class Import:
     problem: str = ""
 
 
-def read_import(path: Path, chosen: Mapping[str, str], standing: Standing) -> Import:
+def read_import(path: Path, chosen: Mapping[str, str], snapshot: Snapshot) -> Import:
     """`chosen` are the roles that the user has changed, by header."""
-    reader = standing.workflow.importer
+    reader = snapshot.workflow.importer
     found = Import(
         {
             **_SHARED_CHOICES,
-            **reader.choices(standing.fields),
+            **reader.choices(snapshot.fields),
             KEEP: "Keep as it is",
             IGNORE.name: "Leave out",
         }
@@ -59,12 +59,12 @@ def read_import(path: Path, chosen: Mapping[str, str], standing: Standing) -> Im
     for header, role in chosen.items():
         columns[IGNORE.name if role == KEEP else reader.library_role(role)].append(header)
     try:
-        with about_file(path), table_options(columns):
+        with file_errors(path), table_options(columns):
             table = read_table(path, needs=(shared.PHOTO, shared.PADDOCK), roles=reader.roles)
-            _describe(table, chosen, standing, found)
+            _describe(table, chosen, snapshot, found)
             if undecided := [header for header, role in found.roles.items() if role == UNDECIDED]:
                 raise PageError(f"Choose what '{undecided[0]}' holds.")
-            _read_rows(table, standing, found)
+            _read_rows(table, snapshot, found)
     except PageError as error:
         if not found.roles:
             raise
@@ -72,7 +72,7 @@ def read_import(path: Path, chosen: Mapping[str, str], standing: Standing) -> Im
     return found
 
 
-def _describe(table: Table, chosen: Mapping[str, str], standing: Standing, found: Import) -> None:
+def _describe(table: Table, chosen: Mapping[str, str], snapshot: Snapshot, found: Import) -> None:
     for column in table.columns.values():
         header, role = column.header, table.roles[column.header]
         if header in chosen:
@@ -82,19 +82,19 @@ def _describe(table: Table, chosen: Mapping[str, str], standing: Standing, found
         elif role in [known.name for known in _FRAMING_ROLES]:
             found.choices[role] = f"Frame: {role}"
         else:
-            choice = standing.workflow.importer.choice_for(column, role)
+            choice = snapshot.workflow.importer.choice_for(column, role)
             role = UNDECIDED if choice is None else choice if choice in found.choices else KEEP
         found.roles[header] = role
         found.examples[header] = [as_text(cell) for cell in column.values[:3]]
 
 
-def _read_rows(table: Table, standing: Standing, found: Import) -> None:
-    usual = {field.name: field.default for field in standing.settings if field.default}
-    settings = usual | standing.workflow.setting_values(standing.contents)
-    by_field = dict(_shared_fields(table)) | standing.workflow.importer.read(table, found.roles, settings)
+def _read_rows(table: Table, snapshot: Snapshot, found: Import) -> None:
+    usual = {field.name: field.default for field in snapshot.settings if field.default}
+    settings = usual | snapshot.workflow.setting_values(snapshot.contents)
+    by_field = dict(_shared_fields(table)) | snapshot.workflow.importer.read(table, found.roles, settings)
     if areas := by_field.pop(AREA.name, None):
         found.areas = _by_paddock(areas, by_field)
-    known = {field.name for field in standing.fields}
+    known = {field.name for field in snapshot.fields}
     by_field = {
         name if name in known else f"{CARRIED}input_{name}": cells for name, cells in by_field.items()
     }
@@ -108,10 +108,10 @@ def _read_rows(table: Table, standing: Standing, found: Import) -> None:
         if not found.areas:
             raise PageError("Choose the column that names the photos.")
         return
-    for place, photo in enumerate(_photos_of_rows(table, standing, found)):
+    for place, photo in enumerate(_photos_of_rows(table, snapshot, found)):
         if photo:
             found.fields[photo] |= {name: cells[place] for name, cells in by_field.items() if cells[place]}
-    _note_replacements(standing, found)
+    _note_replacements(snapshot, found)
 
 
 def _shared_fields(table: Table) -> Iterator[tuple[str, list[str]]]:
@@ -136,9 +136,9 @@ def _by_paddock(areas: list[str], cells: Mapping[str, list[str]]) -> dict[str, s
     return {name: area for name, area in zip(names, areas, strict=True) if name and area}
 
 
-def _photos_of_rows(table: Table, standing: Standing, found: Import) -> list[int | None]:
+def _photos_of_rows(table: Table, snapshot: Snapshot, found: Import) -> list[int | None]:
     """By name; else by the name within the row's paddock; else by where the project keeps it."""
-    photos = [item.photo for item in standing.items.values()]
+    photos = [item.photo for item in snapshot.items.values()]
     names = list(table.text[table.need(shared.PHOTO).key])
     paddock = table.get(shared.PADDOCK)
     filed = (
@@ -165,9 +165,9 @@ def _photos_of_rows(table: Table, standing: Standing, found: Import) -> list[int
     return matched
 
 
-def _note_replacements(standing: Standing, found: Import) -> None:
+def _note_replacements(snapshot: Snapshot, found: Import) -> None:
     replaced = sum(
-        standing.item(photo).photo.fields.get(name, value) != value
+        snapshot.item(photo).photo.fields.get(name, value) != value
         for photo, fields in found.fields.items()
         for name, value in fields.items()
     )

@@ -9,7 +9,7 @@ from typing import Any
 from quadrat.app.jobs import Job
 from quadrat.app.measuring import ready_model
 from quadrat.app.pictures import Box, coloured
-from quadrat.app.standing import Standing
+from quadrat.app.snapshot import Snapshot
 from quadrat.app.teaching import base_of
 from quadrat.app.wording import PageError
 from quadrat.app.workbench import Workbench
@@ -35,46 +35,46 @@ class Labelling:
         self._prepared: set[tuple[int, Box | None]] = set()
 
     def prepare(self, photo: int, box: Box | None, job: Job) -> None:
-        standing = self._bench.standing(COVER)
-        basis = self._basis_of(standing, photo)
+        snapshot = self._bench.snapshot(COVER)
+        basis = self._basis_of(snapshot, photo)
         if basis != self._basis:
-            start = ready_model(self._bench, standing, job, basis[0]) if basis[0] else None
+            start = ready_model(self._bench, snapshot, job, basis[0]) if basis[0] else None
             assert start is None or isinstance(start, CoverModel)
-            orders = _session_orders(standing, photo)
-            with self._lock, standing.about([order.photo for order in orders]):
+            orders = _session_orders(snapshot, photo)
+            with self._lock, snapshot.page_errors([order.photo for order in orders]):
                 self.close()
                 self._session = open_session(orders, start, self._bench.hardware)
                 self._basis, self._prepared = basis, set()
-        item = standing.item(photo)
-        with self._in_step(standing) as session:
+        item = snapshot.item(photo)
+        with self._synchronised(snapshot) as session:
             session.prepare(item.photo.path, box)
             session.draw(item.photo.path, box)  # which reads the other photos that have points
             self._prepared.add((photo, box))
 
     def sketch(self, photo: int, box: Box | None) -> dict[str, Any]:
-        standing = self._ready(photo, box)
-        item = standing.item(photo)
-        with self._in_step(standing) as session:
+        snapshot = self._ready(photo, box)
+        item = snapshot.item(photo)
+        with self._synchronised(snapshot) as session:
             drawn, names = session.draw(item.photo.path, box), session.legend.names
-        colours = {known.name: known.colour for known in standing.contents.classes.values()}
+        colours = {known.name: known.colour for known in snapshot.contents.classes.values()}
         picture = coloured(
             drawn.classes, {place: colours[name] for place, name in enumerate(names) if name in colours}
         )
         return {"url": f"data:image/png;base64,{base64.b64encode(picture).decode()}", "box": list(drawn.box)}
 
     def next_point(self, photo: int, box: Box | None) -> dict[str, Any]:
-        standing = self._ready(photo, box)
-        item = standing.item(photo)
-        with self._in_step(standing) as session:
+        snapshot = self._ready(photo, box)
+        item = snapshot.item(photo)
+        with self._synchronised(snapshot) as session:
             for point in session.most_useful(1, item.photo.path, box):
                 return {"x": point.x, "y": point.y, "label": point.label}
         raise PageError("There is no more to label here.")
 
     def add_random_points(self, photo: int, count: int) -> None:
-        standing = self._bench.standing(COVER)
-        item = standing.item(photo)
+        snapshot = self._bench.snapshot(COVER)
+        item = snapshot.item(photo)
         with (
-            standing.about([item.photo]),
+            snapshot.page_errors([item.photo]),
             closing(open_session([item.order], None, self._bench.hardware)) as session,
         ):
             points = session.random_points(count)
@@ -87,34 +87,34 @@ class Labelling:
                 self._session.close()
             self._session = self._basis = None
 
-    def _basis_of(self, standing: Standing, photo: int) -> tuple[str, list[object]]:
-        start = base_of(self._bench, standing) if standing.lesson.needs_base else ""
+    def _basis_of(self, snapshot: Snapshot, photo: int) -> tuple[str, list[object]]:
+        start = base_of(self._bench, snapshot) if snapshot.training_set.needs_base else ""
         return start, [
-            (order.photo.id, order.columns, order.options) for order in _session_orders(standing, photo)
+            (order.photo.id, order.columns, order.options) for order in _session_orders(snapshot, photo)
         ]
 
-    def _ready(self, photo: int, box: Box | None) -> Standing:
-        standing = self._bench.standing(COVER)
-        if self._basis_of(standing, photo) != self._basis or (photo, box) not in self._prepared:
+    def _ready(self, photo: int, box: Box | None) -> Snapshot:
+        snapshot = self._bench.snapshot(COVER)
+        if self._basis_of(snapshot, photo) != self._basis or (photo, box) not in self._prepared:
             raise NotPrepared
-        return standing
+        return snapshot
 
     @contextmanager
-    def _in_step(self, standing: Standing) -> Iterator[LabellingSession]:
+    def _synchronised(self, snapshot: Snapshot) -> Iterator[LabellingSession]:
         """The session, with the project's points and no others."""
-        with self._lock, standing.about():
+        with self._lock, snapshot.page_errors():
             session = self._session
             if not session:
                 raise NotPrepared
-            wanted, held = clicked_points(standing.lesson.orders), set(session.points)
+            wanted, held = clicked_points(snapshot.training_set.orders), set(session.points)
             session.remove(*held.difference(wanted))
             session.add(*(point for point in wanted if point not in held))
             yield session
 
 
-def _session_orders(standing: Standing, photo: int) -> list[Order]:
+def _session_orders(snapshot: Snapshot, photo: int) -> list[Order]:
     """Every photo, so that stepping through them keeps the session, but only the mosaics that take part."""
-    in_use = {photo, *(order.photo.id for order in standing.lesson.orders)}
+    in_use = {photo, *(order.photo.id for order in snapshot.training_set.orders)}
     return [
-        item.order for item in standing.items.values() if not item.photo.is_mosaic or item.photo.id in in_use
+        item.order for item in snapshot.items.values() if not item.photo.is_mosaic or item.photo.id in in_use
     ]

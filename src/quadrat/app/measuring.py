@@ -10,7 +10,7 @@ from typing import Any
 import quadrat
 from quadrat.app.jobs import Job
 from quadrat.app.project.results import Result, Tables
-from quadrat.app.standing import Item, Standing
+from quadrat.app.snapshot import Item, Snapshot
 from quadrat.app.wording import PageError, for_page
 from quadrat.app.workbench import Workbench
 from quadrat.app.workflows.base import Workflow
@@ -23,30 +23,30 @@ _BATCH = 24  # photos whose results are saved, and shown, together
 
 def measure(bench: Workbench, workflow: Workflow[Any], job: Job) -> None:
     """A batch that is refused does not hold up the others. The job fails with its message at the end."""
-    standing = bench.standing(workflow)
-    due = [item for item in standing.items.values() if item.is_due]
-    model, done, refusals = ready_model(bench, standing, job), 0, []
+    snapshot = bench.snapshot(workflow)
+    due = [item for item in snapshot.items.values() if item.is_due]
+    model, done, refusals = ready_model(bench, snapshot, job), 0, []
     try:
-        for batch in _batches(due, standing.is_pooled):
+        for batch in _batches(due, snapshot.is_pooled):
             job.begin_part(done / len(due), (done + len(batch)) / len(due))
             try:
-                _measure_batch(bench, standing, model, batch, job)
+                _measure_batch(bench, snapshot, model, batch, job)
             except PageError as error:
                 refusals.append(error)
             done += len(batch)
     finally:
         bench.project.results.remove_unused_maps()
-    if unfit := sum(not item.inputs for item in standing.items.values()):
+    if unfit := sum(not item.inputs for item in snapshot.items.values()):
         job.notes.append(f"Passed over: {count(unfit, 'photo')} with a field to mend.")
     if refusals:
         raise refusals[0]
 
 
 def _measure_batch(
-    bench: Workbench, standing: Standing, model: Model[Any], batch: Sequence[Item], job: Job
+    bench: Workbench, snapshot: Snapshot, model: Model[Any], batch: Sequence[Item], job: Job
 ) -> None:
-    project, workflow = bench.project, standing.workflow
-    with speaking_of(batch, standing, job):
+    project, workflow = bench.project, snapshot.workflow
+    with in_page_words(batch, snapshot, job):
         measured = workflow.measure(model, [item.order for item in batch], project.results.new_maps_folder())
     results = {
         item.photo.id: Result(item.inputs, _to_keep(tables, item, project.folder))
@@ -55,25 +55,25 @@ def _measure_batch(
     project.results.save(workflow.task, results)
 
 
-def ready_model(bench: Workbench, standing: Standing, job: Job, name: str | None = None) -> Model[Any]:
+def ready_model(bench: Workbench, snapshot: Snapshot, job: Job, name: str | None = None) -> Model[Any]:
     """The chosen model or the named one, with anything that it needs downloaded."""
-    offer = standing.checked_offer()
+    offer = snapshot.checked_offer()
     job.watch("Opening the model", 0, 0)
-    model = bench.shelf.open(bench.shelf.offer(name) if name else offer)
+    model = bench.catalogue.open(bench.catalogue.offer(name) if name else offer)
     quadrat.fetch(model)  # here, where a stalled download can be cancelled
     job.watch("Starting the model", 0, 0)
     return model
 
 
 @contextmanager
-def speaking_of(items: Sequence[Item], standing: Standing, job: Job) -> Iterator[None]:
+def in_page_words(items: Sequence[Item], snapshot: Snapshot, job: Job) -> Iterator[None]:
     """Have the errors and the warnings of the work inside name these photos as the page does."""
     try:
-        with standing.about([item.photo for item in items]):
+        with snapshot.page_errors([item.photo for item in items]):
             yield
     finally:
         job.notes[:] = dict.fromkeys(
-            for_page(note, standing.file_names, standing.labels) for note in job.notes
+            for_page(note, snapshot.file_names, snapshot.labels) for note in job.notes
         )
 
 
@@ -105,10 +105,10 @@ def overlay_file(bench: Workbench, item: Item, options: dict[str, Any]) -> Path:
 def draw_overlay(
     bench: Workbench, workflow: Workflow[Any], photo: int, options: dict[str, Any], job: Job
 ) -> None:
-    standing = bench.standing(workflow)
-    item = standing.item(photo)
-    model = ready_model(bench, standing, job)
-    with speaking_of([item], standing, job):
+    snapshot = bench.snapshot(workflow)
+    item = snapshot.item(photo)
+    model = ready_model(bench, snapshot, job)
+    with in_page_words([item], snapshot, job):
         overlay = workflow.overlay(model, item.order, options)
     job.notes.clear()  # measuring has said it all
     file = overlay_file(bench, item, options)

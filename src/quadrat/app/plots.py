@@ -8,7 +8,7 @@ import pandas as pd
 import quadrat
 from quadrat.app.fields import corners_in
 from quadrat.app.project.folder import Project
-from quadrat.app.standing import Item, Standing
+from quadrat.app.snapshot import Item, Snapshot
 from quadrat.app.wording import PageError
 from quadrat.app.workflows.cover import BUFFER, RANGES, ROWS, STRAIGHT, TRIAL_CORNERS
 from quadrat.io.geo.ground import ground_of
@@ -17,14 +17,14 @@ from quadrat.io.tables.results import SHAPES
 from quadrat.run.groups import polygon_names
 
 
-def make_grid(project: Project, standing: Standing, item: Item) -> None:
+def make_grid(project: Project, snapshot: Snapshot, item: Item) -> None:
     photo, values = item.photo, item.values
-    standing.check_fields([item])
+    snapshot.check_fields([item])
     for needed in (TRIAL_CORNERS, ROWS, RANGES):
         if needed.name not in values:
             raise PageError(f"Give the {needed.label.lower()}.", f"{photo.id}/{needed.name}")
-    field_book = standing.contents.attached("field_book", photo.id)
-    with project.scratch_folder() as folder, standing.about():
+    field_book = snapshot.contents.attached("field_book", photo.id)
+    with project.scratch_folder() as folder, snapshot.page_errors():
         quadrat.plots(
             photo.path,
             corners_in(values[TRIAL_CORNERS.name]),

@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from quadrat.app.jobs import Job
-from quadrat.app.measuring import ready_model, speaking_of
+from quadrat.app.measuring import in_page_words, ready_model
 from quadrat.app.project.models import Origin
-from quadrat.app.standing import Standing
+from quadrat.app.snapshot import Snapshot
 from quadrat.app.wording import PageError
 from quadrat.app.workbench import Workbench
 from quadrat.app.workflows.base import Workflow
 
 
-def base_of(bench: Workbench, standing: Standing, name: str | None = None) -> str:
+def base_of(bench: Workbench, snapshot: Snapshot, name: str | None = None) -> str:
     """Labels are always given to the first model, so that none counts twice."""
-    name = name or standing.model_name
+    name = name or snapshot.model_name
     origin = bench.project.models.origins().get(name)
     return origin.base if origin else name
 
@@ -23,26 +23,26 @@ def teach(
     bench: Workbench, workflow: Workflow[Any], job: Job, *, name: str, is_redo: bool, is_confirmed: bool
 ) -> None:
     """The new model becomes the chosen one, unless it is worse than the one that it started from."""
-    standing = bench.standing(workflow)
+    snapshot = bench.snapshot(workflow)
     if not is_redo:
-        bench.shelf.check_new_name(name)
+        bench.catalogue.check_new_name(name)
     elif name not in bench.project.models.origins():
         raise PageError(f"'{name}' was not made in this project, so it cannot be made again.")
-    lesson = replace(standing.lesson, is_confirmed=is_confirmed)
-    base_name = base_of(bench, standing, name if is_redo else None) if lesson.needs_base else ""
-    labelled = [standing.item(order.photo.id) for order in lesson.orders]
-    standing.check_fields(labelled)
-    if not lesson.is_enough:
-        raise PageError(lesson.text)
+    training_set = replace(snapshot.training_set, is_confirmed=is_confirmed)
+    base_name = base_of(bench, snapshot, name if is_redo else None) if training_set.needs_base else ""
+    labelled = [snapshot.item(order.photo.id) for order in training_set.orders]
+    snapshot.check_fields(labelled)
+    if not training_set.is_enough:
+        raise PageError(training_set.text)
 
-    base = ready_model(bench, standing, job, base_name) if base_name else None
-    with speaking_of(labelled, standing, job):
-        taught = workflow.teach(base, lesson, standing.contents, bench.hardware)
+    base = ready_model(bench, snapshot, job, base_name) if base_name else None
+    with in_page_words(labelled, snapshot, job):
+        trained = workflow.teach(base, training_set, snapshot.contents, bench.hardware)
     job.watch("Saving", 0, 0)
-    taught.model.save(bench.project.models.folder / name, overwrite=is_redo)
-    summary = taught.summary | {"is_better": taught.is_better}
+    trained.model.save(bench.project.models.folder / name, overwrite=is_redo)
+    summary = trained.summary | {"is_better": trained.is_better}
     bench.project.models.record(name, Origin(base_name, summary))
-    if taught.is_better:
+    if trained.is_better:
         bench.choose_model(workflow, name)
-    elif standing.model_name == name:
+    elif snapshot.model_name == name:
         bench.choose_model(workflow, base_name)

@@ -12,7 +12,7 @@ from quadrat.app.jobs import Job
 from quadrat.app.project.attachments import Attachment
 from quadrat.app.project.photos import CARRIED
 from quadrat.app.project.results import Row
-from quadrat.app.standing import Item, Standing
+from quadrat.app.snapshot import Item, Snapshot
 from quadrat.app.teaching import base_of
 from quadrat.app.wording import explained, for_page
 from quadrat.app.workbench import Workbench
@@ -25,8 +25,8 @@ _SHORT_KEY = 10
 View = dict[str, Any]
 
 
-def state(bench: Workbench, standing: Standing) -> View:
-    workflow, contents, folder = standing.workflow, standing.contents, bench.project.folder
+def state(bench: Workbench, snapshot: Snapshot) -> View:
+    workflow, contents, folder = snapshot.workflow, snapshot.contents, bench.project.folder
     origins = bench.project.models.origins()
     return {
         "project": {"name": folder.name, "folder": str(folder)},
@@ -39,31 +39,31 @@ def state(bench: Workbench, standing: Standing) -> View:
         "task": workflow.task,
         "screens": workflow.screens,
         "tools": workflow.tools,
-        "tables": summaries.titles(standing),
-        "fields": [_field(field) for field in standing.fields],
-        "settingFields": [_field(field) for field in standing.settings],
+        "tables": summaries.titles(snapshot),
+        "fields": [_field(field) for field in snapshot.fields],
+        "settingFields": [_field(field) for field in snapshot.settings],
         "settings": contents.settings,
         "settingValues": workflow.setting_values(contents),
         "paddockAreas": {
-            name: {"value": typed, "problem": standing.area_problems.get(name)}
+            name: {"value": typed, "problem": snapshot.area_problems.get(name)}
             for name, typed in contents.paddock_areas.items()
         },
-        "settingProblems": standing.setting_problems,
-        "model": standing.model_name,
+        "settingProblems": snapshot.setting_problems,
+        "model": snapshot.model_name,
         "models": [
             {"name": name, "place": offer.place, "origin": asdict(origins[name]) if name in origins else None}
-            for name, offer in bench.shelf.offers().items()
+            for name, offer in bench.catalogue.offers().items()
             if offer.task == workflow.task
         ],
-        "lesson": {
+        "training": {
             "verb": workflow.teaching,
-            "text": standing.lesson.text,
-            "isEnough": standing.lesson.is_enough,
-            "base": base_of(bench, standing) if standing.lesson.needs_base else "",
+            "text": snapshot.training_set.text,
+            "isEnough": snapshot.training_set.is_enough,
+            "base": base_of(bench, snapshot) if snapshot.training_set.needs_base else "",
         },
         "attachments": [attachments(kind, contents.attachments) for kind in workflow.attachments],
-        "photos": [card(item, standing) for item in standing.items.values()],
-        "otherPhotos": len(contents.photos) - len(standing.items),
+        "photos": [card(item, snapshot) for item in snapshot.items.values()],
+        "otherPhotos": len(contents.photos) - len(snapshot.items),
     }
 
 
@@ -89,7 +89,7 @@ def attachments(kind: str, files: list[Attachment], photo: int | None = None) ->
     return {"kind": kind, "title": KINDS[kind].title, "about": KINDS[kind].about, "files": found}
 
 
-def card(item: Item, standing: Standing) -> View:
+def card(item: Item, snapshot: Snapshot) -> View:
     photo, result = item.photo, item.result
     pictures_key = key_of(photo.digest, item.order.options) if photo.is_mosaic else photo.digest
     view: View = {
@@ -104,7 +104,7 @@ def card(item: Item, standing: Standing) -> View:
         "corners": _corners(item),
     }
     if result:
-        headline, row = standing.workflow.headline(result), result.rows[0]
+        headline, row = snapshot.workflow.headline(result), result.rows[0]
         view["headline"] = headline and vars(headline)
         view["doubt"] = "" if row["status"] == OK else row["status"]
         view["inputs"] = result.inputs[:_SHORT_KEY]
@@ -122,13 +122,13 @@ def _corners(item: Item) -> list[tuple[float, float]] | None:
     return corners_in(" ".join(str(row[name]) for name in CORNER_COLUMNS))
 
 
-def photo_details(item: Item, standing: Standing) -> View:
-    contents, photo, result = standing.contents, item.photo, item.result
+def photo_details(item: Item, snapshot: Snapshot) -> View:
+    contents, photo, result = snapshot.contents, item.photo, item.result
     row: Row = result.rows[0] if result else {}
     return {
         "id": photo.id,
         "inputs": result.inputs[:_SHORT_KEY] if result else "",
-        "shares": [vars(share) for share in standing.workflow.shares(result)] if result else [],
+        "shares": [vars(share) for share in snapshot.workflow.shares(result)] if result else [],
         "model": row.get("model"),
         "notes": row.get("note"),
         "area": row.get("area_m2"),
@@ -137,7 +137,7 @@ def photo_details(item: Item, standing: Standing) -> View:
         "attachments": [
             attachments(kind, contents.attachments, photo.id) for kind in ("field_book", "plots")
         ],
-        "labelsVersion": _labels_version(item, standing),
+        "labelsVersion": _labels_version(item, snapshot),
         "carried": photo.carried,
         "classes": [vars(known) for known in contents.classes.values()],
         "points": [vars(point) for point in contents.points.get(photo.id, [])],
@@ -146,11 +146,11 @@ def photo_details(item: Item, standing: Standing) -> View:
     }
 
 
-def _labels_version(item: Item, standing: Standing) -> str:
+def _labels_version(item: Item, snapshot: Snapshot) -> str:
     """Changes whenever the map of the clicked points could."""
-    lesson = standing.lesson
-    start = standing.model_name if lesson.needs_base else None
-    return key_of([order.points for order in lesson.orders], start, item.order.key)
+    training_set = snapshot.training_set
+    start = snapshot.model_name if training_set.needs_base else None
+    return key_of([order.points for order in training_set.orders], start, item.order.key)
 
 
 def job_view(job: Job) -> View:

@@ -59,7 +59,7 @@ def for_page(
 
 
 @contextmanager
-def about_photos(
+def photo_errors(
     photos: Sequence[StoredPhoto], labels: Mapping[str, str], names: Mapping[Path, str]
 ) -> Iterator[None]:
     """Reword the errors of a call that is given these photos as a table. `labels` are its columns'."""
@@ -88,7 +88,7 @@ def about_photos(
 
 
 @contextmanager
-def about_file(path: Path) -> Iterator[None]:
+def file_errors(path: Path) -> Iterator[None]:
     """Reword the errors of reading an upload, so that they give its name and not where it lies."""
     try:
         yield

@@ -12,7 +12,7 @@ from quadrat.cover.inference.subject import subjects_of
 from quadrat.cover.inference.survey import Order, Survey
 from quadrat.cover.outputs.results import picture_rows, polygon_rows, results_table
 from quadrat.cover.outputs.visits import Visits
-from quadrat.cover.points.corrected_rows import Correction, vouched_for
+from quadrat.cover.points.corrected_rows import Correction, with_doubt_as_note
 from quadrat.cover.points.point import Point
 from quadrat.cover.points.random_sample import read_random_points
 from quadrat.cover.trial.flights import dated
@@ -54,7 +54,7 @@ def predict(
 
     orders = list(map(Order, subjects, files, map(spots_of, points), strict=False))
     findings = Survey(mapper, familiar, polygons, model_key, indices).findings(orders, any(mosaics))
-    entries, findings = [subject.entry for subject in subjects], list(map(vouched_for, findings))
+    entries, findings = [subject.entry for subject in subjects], list(map(with_doubt_as_note, findings))
     _log_notes(entries, findings)
 
     names = mapper.record.labels.names

@@ -43,13 +43,13 @@ def train(data: TableSource, options: TrainOptions, runtime: Runtime) -> Species
     # Never in integers: the head would learn their rounding errors.
     request = request_for(recipe, backbone, finest(recipe.precision, "bf16"))
     examples = collect(plants, recipe, request, runtime)
-    nothing = [
+    blank_features = [
         result.outputs[0][:, :-1]
         for result in Pipeline([request], runtime).run_tiles(blank_and_noise(request))
     ]
 
     learner = Learner(plants, examples, folds, recipe)
-    weights, held_out, best_named = learner.fit(read_bank(backbone))
+    weights, held_out, as_single_plants = learner.fit(read_bank(backbone))
     is_validated = held_out.photos_of_species > 0
     record = ModelRecord(
         labels=SpeciesLabels(
@@ -69,12 +69,14 @@ def train(data: TableSource, options: TrainOptions, runtime: Runtime) -> Species
         notes=_unguarded(plants, examples),
     )
     model = SpeciesModel(
-        record=record, weights=replace(weights, familiar=_familiar(examples, folds, nothing)), runtime=runtime
+        record=record,
+        weights=replace(weights, familiar=_familiar(examples, folds, blank_features)),
+        runtime=runtime,
     )
     if is_validated.any():
-        named = out_of_fold_table(best_named, plants, learner.photo_folds)
-        validation = validation_of(held_out, named, model.thresholds, plants, folds, recipe)
-        model = replace(model.amended(validation=validation), out_of_fold=named)
+        predictions = out_of_fold_table(as_single_plants, plants, learner.photo_folds)
+        validation = validation_of(held_out, predictions, model.thresholds, plants, folds, recipe)
+        model = replace(model.amended(validation=validation), out_of_fold=predictions)
     return at_fastest_precision(model, examples.pictures)
 
 
@@ -95,9 +97,9 @@ def _unguarded(plants: Plants, examples: Examples) -> list[str]:
     return [note]
 
 
-def _familiar(examples: Examples, folds: Folds, nothing: list[Rows]) -> Familiar:
+def _familiar(examples: Examples, folds: Folds, blank_features: list[Rows]) -> Familiar:
     by_photo: dict[int, list[Rows]] = {}
     for view in examples.views:
         by_photo.setdefault(view.photo, []).append(view.rows[:, :-1])
     vectors = [np.concatenate(rows) for rows in by_photo.values()]
-    return Familiar.learn(vectors, folds.groups[list(by_photo)].tolist(), examples.clarities, nothing)
+    return Familiar.learn(vectors, folds.groups[list(by_photo)].tolist(), examples.clarities, blank_features)

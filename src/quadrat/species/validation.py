@@ -10,7 +10,14 @@ from quadrat.learn.folds import Folds, Labels
 from quadrat.species.data.plants import Plants
 from quadrat.species.methods.windows import Array
 from quadrat.species.metrics import score
-from quadrat.species.priors.selection import TRUST, UNTUNED, Thresholds, compose_plots, select, tune
+from quadrat.species.priors.selection import (
+    SHRINKAGE_PHOTOS,
+    UNTUNED,
+    Thresholds,
+    compose_plots,
+    select,
+    tune,
+)
 from quadrat.species.recipe import Recipe
 from quadrat.species.record import Validation
 
@@ -37,7 +44,7 @@ def plot_thresholds(held_out: HeldOut, seed: int) -> Thresholds:
     plots, truth = compose_plots(held_out.scores, held_out.labels, seed)
     # A plant's photo may show other species too, which then look like mistakes. So each threshold stays
     # at least halfway to the common one.
-    return _tuned(plots, truth, held_out.photos_of_species.clip(max=TRUST))
+    return _tuned(plots, truth, held_out.photos_of_species.clip(max=SHRINKAGE_PHOTOS))
 
 
 def close_up_thresholds(held_out: HeldOut) -> Thresholds:
@@ -72,13 +79,13 @@ def out_of_fold_table(held_out: HeldOut, plants: Plants, folds: Labels) -> pd.Da
 
 def validation_of(
     held_out: HeldOut,
-    named: pd.DataFrame,
+    predictions: pd.DataFrame,
     thresholds: Thresholds,
     plants: Plants,
     folds: Folds,
     recipe: Recipe,
 ) -> Validation:
-    """`named` is the `out_of_fold_table`, so that the headline counts the plants that the chart does."""
+    """`predictions` are the `out_of_fold_table`, so that the headline and the chart agree."""
     plots, truth = compose_plots(held_out.scores, held_out.labels, recipe.seed)
     listed = select(plots, thresholds, recipe.most_species)
     scores = score(truth, listed, plots, plants.species, np.zeros(len(plots), np.int64), "one group")
@@ -86,5 +93,5 @@ def validation_of(
         **dict(scores),
         method=f"plots composed from held-out photos ({folds.method}), which also set the thresholds",
         optimistic=True,
-        accuracy=float(np.mean(named["species"] == named["input_species"])),
+        accuracy=float(np.mean(predictions["species"] == predictions["input_species"])),
     )

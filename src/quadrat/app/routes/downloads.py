@@ -27,7 +27,7 @@ class Export(BaseModel):
 @routes.post("/<workflow:workflow>/tables/<name>.<any(csv,xlsx):suffix>")
 def table_file(workflow: Workflow[Any], name: str, suffix: str) -> Any:
     with collected_notes():  # the page shows them beside the table
-        table = summaries.table_named(bench.standing(workflow), name)
+        table = summaries.table_named(bench.snapshot(workflow), name)
     write_as(table, file := bench.project.new_scratch_folder() / f"{workflow.title.lower()}-{name}.{suffix}")
     return _link(file)
 
@@ -36,7 +36,7 @@ def table_file(workflow: Workflow[Any], name: str, suffix: str) -> Any:
 def report(workflow: Workflow[Any]) -> Any:
     with bench.project.scratch_folder() as folder, collected_notes():
         try:
-            summaries.write_report(bench.standing(workflow), folder / "report.html")
+            summaries.write_report(bench.snapshot(workflow), folder / "report.html")
         except QuadratError as error:  # it opens in a tab of its own
             return flask.Response(str(error), status=400, mimetype="text/plain")
         page = (folder / "report.html").read_bytes()
@@ -53,8 +53,8 @@ def start_export() -> Any:
 @routes.post("/<workflow:workflow>/photos/<int:photo>/export")
 def start_map_export(workflow: Workflow[Any], photo: int) -> Any:
     def pack(bench: Workbench, job: object) -> dict[str, str]:
-        standing = bench.standing(workflow)
-        return _link(export_map(bench, standing, standing.item(photo)))
+        snapshot = bench.snapshot(workflow)
+        return _link(export_map(bench, snapshot, snapshot.item(photo)))
 
     return start(f"Packing the map of {bench.project.photos.get(photo).name}", pack)
 

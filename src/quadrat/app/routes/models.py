@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from quadrat.app.routes.common import Name, Text, bench, body, save_files, start
 from quadrat.app.teaching import teach
-from quadrat.app.wording import about_file
+from quadrat.app.wording import file_errors
 from quadrat.app.workflows.base import Workflow
 
 routes = flask.Blueprint("models", __name__)
@@ -39,7 +39,7 @@ def remove(workflow: Workflow[Any]) -> Any:
 def start_teaching(workflow: Workflow[Any]) -> Any:
     asked = body(Teaching)
     if not asked.is_redo:
-        bench.shelf.check_new_name(asked.name)
+        bench.catalogue.check_new_name(asked.name)
     return start(f"Making {asked.name}", lambda bench, job: teach(bench, workflow, job, **asked.model_dump()))
 
 
@@ -49,6 +49,6 @@ def upload() -> Any:
         save_files(folder, keeps_folders=True)
         if not (folder / "model.json").exists():
             flask.abort(400, "This is not a model's folder: it has no model.json.")
-        with about_file(folder / "model.json"):
-            offer = bench.shelf.take_in(folder, flask.request.args["name"])
+        with file_errors(folder / "model.json"):
+            offer = bench.catalogue.take_in(folder, flask.request.args["name"])
     return {"name": offer.name, "task": offer.task}

@@ -58,8 +58,8 @@ def remove() -> Any:
 
 @routes.get("/<workflow:workflow>/photos/<int:photo>")
 def details(workflow: Workflow[Any], photo: int) -> Any:
-    standing = bench.standing(workflow)
-    return views.photo_details(standing.item(photo), standing)
+    snapshot = bench.snapshot(workflow)
+    return views.photo_details(snapshot.item(photo), snapshot)
 
 
 @routes.get("/photos/<int:photo_id>/<any(thumbnail,overview):kind>")
@@ -79,7 +79,7 @@ def part_of_picture(photo_id: int) -> Any:
 
 @routes.get("/<workflow:workflow>/photos/<int:photo>/map")
 def part_of_map(workflow: Workflow[Any], photo: int) -> Any:
-    item = bench.standing(workflow).item(photo)
+    item = bench.snapshot(workflow).item(photo)
     if not item.result or not (file := item.result.rows[0].get("map")):
         flask.abort(404, "This picture has no map.")
     classes, box = item.result.tables["classes"], asked_box(item.photo.size)
@@ -89,10 +89,10 @@ def part_of_map(workflow: Workflow[Any], photo: int) -> Any:
 @routes.post("/<workflow:workflow>/photos/<int:photo>/overlay")
 def ask_for_overlay(workflow: Workflow[Any], photo: int) -> Any:
     """Its address and key; or else the job that draws it, after which to ask again."""
-    standing = bench.standing(workflow)
-    results = [item.result for item in standing.current if item.result]
+    snapshot = bench.snapshot(workflow)
+    results = [item.result for item in snapshot.current if item.result]
     options = workflow.overlay_options(body(Subject).subject, results)
-    file = overlay_file(bench, standing.item(photo), options)
+    file = overlay_file(bench, snapshot.item(photo), options)
     if not file.exists():
         return start("Drawing the map", lambda bench, job: draw_overlay(bench, workflow, photo, options, job))
     return {"url": f"/api/overlays/{file.name}", "key": json.loads(file.with_suffix(".json").read_bytes())}

@@ -32,7 +32,7 @@ def pulse() -> Any:
 
 @routes.get("/<workflow:workflow>/state")
 def state(workflow: Workflow[Any]) -> Any:
-    return {"revision": bench.revision} | views.state(bench, bench.standing(workflow))
+    return {"revision": bench.revision} | views.state(bench, bench.snapshot(workflow))
 
 
 @routes.put("/settings")
@@ -44,7 +44,7 @@ def save_setting() -> Any:
 
 @routes.post("/<workflow:workflow>/measure")
 def start_measuring(workflow: Workflow[Any]) -> Any:
-    bench.standing(workflow).checked_offer()
+    bench.snapshot(workflow).checked_offer()
     return start(f"Measuring {workflow.title.lower()}", lambda bench, job: measure(bench, workflow, job))
 
 

@@ -28,11 +28,11 @@ class Plant(BaseModel):
 @routes.get("/species/names")
 def names() -> Any:
     """The user's own, and the model's if it needs no download."""
-    standing = bench.standing(WORKFLOWS["species"])
-    contents, offer = standing.contents, standing.offer
+    snapshot = bench.snapshot(WORKFLOWS["species"])
+    contents, offer = snapshot.contents, snapshot.offer
     known = {plant.species for plant in contents.plants}.union(*contents.species_lists.values())
-    is_here = offer and (isinstance(offer.source, Path) or standing.current)
-    if offer and is_here and isinstance(model := bench.shelf.open(offer), SpeciesModel):
+    is_here = offer and (isinstance(offer.source, Path) or snapshot.current)
+    if offer and is_here and isinstance(model := bench.catalogue.open(offer), SpeciesModel):
         known.update(model.species_names)
     return {"names": sorted(known)}
 

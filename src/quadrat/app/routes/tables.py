@@ -30,7 +30,7 @@ def import_table(workflow: Workflow[Any], step: str) -> Any:
     with bench.project.scratch_folder() as folder, collected_notes():
         save_files(folder)
         path = next(folder.iterdir(), None) or flask.abort(400, "Choose a table.")
-        found = read_import(path, _ROLES.validate_json(flask.request.form["roles"]), bench.standing(workflow))
+        found = read_import(path, _ROLES.validate_json(flask.request.form["roles"]), bench.snapshot(workflow))
     if step == "apply":
         if found.problem:
             raise PageError(found.problem)
@@ -50,9 +50,9 @@ def import_table(workflow: Workflow[Any], step: str) -> Any:
 
 @routes.get("/<workflow:workflow>/tables/<name>")
 def table(workflow: Workflow[Any], name: str) -> Any:
-    standing = bench.standing(workflow)
+    snapshot = bench.snapshot(workflow)
     with collected_notes() as notes:
-        found = summaries.table_named(standing, name)
+        found = summaries.table_named(snapshot, name)
     filled = found.dropna(axis="columns", how="all").columns
     shown = [
         column for column in filled if column not in _ONLY_IN_FILES and not column.endswith(("_low", "_high"))
@@ -61,7 +61,7 @@ def table(workflow: Workflow[Any], name: str) -> Any:
         "columns": sorted(workflow.shown_columns(shown), key=lambda column: column in ("status", "model")),
         "rows": records(found.iloc[: flask.request.args.get("most", type=int)]),
         "count": len(found),
-        "notes": [for_page(note, standing.file_names) for note in notes],
+        "notes": [for_page(note, snapshot.file_names) for note in notes],
     }
 
 

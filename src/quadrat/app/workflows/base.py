@@ -10,11 +10,11 @@ import pandas as pd
 from PIL import Image
 
 import quadrat
+from quadrat.app.catalogue import Catalogue, Offer
 from quadrat.app.contents import Contents
 from quadrat.app.fields import Field, read_fields
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Result, Tables
-from quadrat.app.shelf import Offer, Shelf
 from quadrat.app.workflows.importer import Importer
 from quadrat.app.workflows.orders import Order, rows_by_photo, table_of
 from quadrat.task.model import Model
@@ -46,7 +46,7 @@ class Overlay:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """The labels that a new model would be made from."""
 
     orders: Sequence[Order]  # of the labelled photos, with their labels among the columns
@@ -57,7 +57,7 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Taught:
+class Trained:
     model: Model[Any]
     summary: dict[str, Any]  # how it compares with the model that it started from
     is_better: bool = True
@@ -77,7 +77,7 @@ class Workflow[M: Model[Any]](ABC):
     takes_mosaics: ClassVar[bool] = False
     summaries: ClassVar[Mapping[str, str]] = {}  # its further tables, with their titles
 
-    def form(self, shelf: Shelf, offer: Offer | None) -> tuple[Sequence[Field], Sequence[Field]]:
+    def form(self, catalogue: Catalogue, offer: Offer | None) -> tuple[Sequence[Field], Sequence[Field]]:
         """The fields and the settings, where they depend on the model."""
         return self.fields, self.settings
 
@@ -90,7 +90,7 @@ class Workflow[M: Model[Any]](ABC):
     def order(self, photo: StoredPhoto, inputs: dict[str, str], contents: Contents) -> Order:
         """`inputs` are the photo's fields that results depend on."""
 
-    def pools_photos(self, shelf: Shelf, offer: Offer) -> bool:
+    def pools_photos(self, catalogue: Catalogue, offer: Offer) -> bool:
         """Whether one photo's result depends on the others."""
         return False
 
@@ -132,17 +132,17 @@ class Workflow[M: Model[Any]](ABC):
     # Learning from the user
 
     @abstractmethod
-    def lesson(self, orders: Sequence[Order], contents: Contents) -> Lesson: ...
+    def training_set(self, orders: Sequence[Order], contents: Contents) -> TrainingSet: ...
 
     @abstractmethod
     def teach(
-        self, base: M | None, lesson: Lesson, contents: Contents, hardware: dict[str, Any]
-    ) -> Taught: ...
+        self, base: M | None, training_set: TrainingSet, contents: Contents, hardware: dict[str, Any]
+    ) -> Trained: ...
 
     def exported_columns(self, contents: Contents) -> dict[str, str]:
         """Settings that the command line reads from the columns of a table of photos."""
         return {}
 
     @abstractmethod
-    def label_tables(self, lesson: Lesson, contents: Contents) -> dict[str, pd.DataFrame]:
+    def label_tables(self, training_set: TrainingSet, contents: Contents) -> dict[str, pd.DataFrame]:
         """By file name, the labels as the command line reads them."""

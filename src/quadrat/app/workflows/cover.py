@@ -25,7 +25,7 @@ from quadrat.app.fields import (
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Result, Row, Tables
 from quadrat.app.wording import PageError
-from quadrat.app.workflows.base import Headline, Lesson, Share, Taught, Workflow
+from quadrat.app.workflows.base import Headline, Share, Trained, TrainingSet, Workflow
 from quadrat.app.workflows.orders import Order, records, rows_by_photo, table_of
 from quadrat.cover.model import CoverModel
 from quadrat.cover.outputs.overlay import colour_key
@@ -139,7 +139,7 @@ class Cover(Workflow[CoverModel]):
                 shares.append(Share(name, " · ".join(filter(None, parts)), percent / 100, known["colour"]))
         return shares
 
-    def lesson(self, orders: Sequence[Order], contents: Contents) -> Lesson:
+    def training_set(self, orders: Sequence[Order], contents: Contents) -> TrainingSet:
         clicked = [
             replace(order, points=contents.labelled(order.photo.id, is_random=False)) for order in orders
         ]
@@ -150,25 +150,27 @@ class Cover(Workflow[CoverModel]):
             f"{count(len(names), 'labelled point')} on {count(len(clicked), 'picture')}. "
             "Open a photo or a mosaic and choose Label to add more."
         )
-        return Lesson(clicked, text, is_enough=len(set(names)) >= (1 if corrects else 2), needs_base=corrects)
+        return TrainingSet(
+            clicked, text, is_enough=len(set(names)) >= (1 if corrects else 2), needs_base=corrects
+        )
 
     def teach(
-        self, base: CoverModel | None, lesson: Lesson, contents: Contents, hardware: dict[str, Any]
-    ) -> Taught:
-        with closing(open_session(lesson.orders, base, hardware)) as session:
-            session.add(*clicked_points(lesson.orders))
+        self, base: CoverModel | None, training_set: TrainingSet, contents: Contents, hardware: dict[str, Any]
+    ) -> Trained:
+        with closing(open_session(training_set.orders, base, hardware)) as session:
+            session.add(*clicked_points(training_set.orders))
             model = _in_colours(
                 session.to_model(), {known.name: known.colour for known in contents.classes.values()}
             )
-        return Taught(model, {"method": f"{model.score_sheet.headline} {model.score_sheet.method}"})
+        return Trained(model, {"method": f"{model.score_sheet.headline} {model.score_sheet.method}"})
 
-    def label_tables(self, lesson: Lesson, contents: Contents) -> dict[str, pd.DataFrame]:
+    def label_tables(self, training_set: TrainingSet, contents: Contents) -> dict[str, pd.DataFrame]:
         random = [
             Point(photo.path, *point, "random")
             for photo in contents.photos.values()
             for point in contents.labelled(photo.id, is_random=True)
         ]
-        points = {"points.csv": clicked_points(lesson.orders), "random-points.csv": random}
+        points = {"points.csv": clicked_points(training_set.orders), "random-points.csv": random}
         return {name: points_table(rows) for name, rows in points.items() if rows}
 
 

@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import pandas as pd
 
 import quadrat
+from quadrat.app.catalogue import Catalogue, Offer
 from quadrat.app.contents import Contents
 from quadrat.app.fields import CORNERS, DATE, FARM, FRAMING, PADDOCK, Field, number
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Result, Row
-from quadrat.app.shelf import Offer, Shelf
 from quadrat.app.wording import PageError
-from quadrat.app.workflows.base import Headline, Lesson, Overlay, Share, Taught, Workflow
+from quadrat.app.workflows.base import Headline, Overlay, Share, Trained, TrainingSet, Workflow
 from quadrat.app.workflows.orders import Order, records, table_of
 from quadrat.app.workflows.pasture_importer import PastureImporter
 from quadrat.biomass.corrections.adaptation import FEWEST_CUTS
@@ -80,9 +80,9 @@ class Pasture(Workflow[BiomassModel]):
     attachments = ("paddocks", "history")
     summaries: ClassVar = {"paddocks": "Paddocks", "farm": "Farm"}
 
-    def form(self, shelf: Shelf, offer: Offer | None) -> tuple[Sequence[Field], Sequence[Field]]:
+    def form(self, catalogue: Catalogue, offer: Offer | None) -> tuple[Sequence[Field], Sequence[Field]]:
         with suppress(QuadratError):  # Measure says what is wrong with a model
-            if offer and isinstance(model := shelf.open(offer), BiomassModel):
+            if offer and isinstance(model := catalogue.open(offer), BiomassModel):
                 usual = frame_label(model.usual_frame).removesuffix(" cm") if model.usual_frame else ""
                 return [*self.fields, *self._fields_of(model)], [
                     replace(_FRAME, default=usual),
@@ -165,31 +165,35 @@ class Pasture(Workflow[BiomassModel]):
             drawn.image, {"scale": drawn.colours, "low": "0", "high": f"{drawn.top:,.0f} {drawn.unit}"}
         )
 
-    def lesson(self, orders: Sequence[Order], contents: Contents) -> Lesson:
+    def training_set(self, orders: Sequence[Order], contents: Contents) -> TrainingSet:
         cuts = [order for order in orders if any(name.endswith("_g") for name in order.columns)]
         text = (
             f"{count(len(cuts), 'photo')} with the dry weight of a cut. Calibration needs {FEWEST_CUTS}, "
             "and does best with cuts from several walks."
         )
-        return Lesson(cuts, text, is_enough=len(cuts) >= FEWEST_CUTS)
+        return TrainingSet(cuts, text, is_enough=len(cuts) >= FEWEST_CUTS)
 
     def teach(
-        self, base: BiomassModel | None, lesson: Lesson, contents: Contents, hardware: dict[str, Any]
-    ) -> Taught:
+        self,
+        base: BiomassModel | None,
+        training_set: TrainingSet,
+        contents: Contents,
+        hardware: dict[str, Any],
+    ) -> Trained:
         assert base
         usual = frame_text(base.usual_frame) if base.usual_frame else None
-        frame, *others = {order.options["frame"] or usual for order in lesson.orders}
+        frame, *others = {order.options["frame"] or usual for order in training_set.orders}
         if others:
             raise PageError("These cuts are of frames of different sizes. A calibration takes one size.")
-        cuts = table_of(lesson.orders).drop(columns=_OTHER_FRAME.name, errors="ignore")
+        cuts = table_of(training_set.orders).drop(columns=_OTHER_FRAME.name, errors="ignore")
         # The library takes a column whose role it is told as checked.
-        weighed = [name for name in cuts.columns if name.endswith("_g") and lesson.is_confirmed]
+        weighed = [name for name in cuts.columns if name.endswith("_g") and training_set.is_confirmed]
         vouched = {name.removesuffix("_g") + "_dry_g": name for name in weighed}
         model = quadrat.adapt(cuts, base, frame=frame, columns=vouched)
         assert isinstance(model, BiomassModel) and model.record.validation and model.calibration_errors
         assert model.calibration_cuts is not None
         (before, after), unit = model.calibration_errors, UNIT_LABELS[model.record.validation.unit]
-        names = {str(order.photo.path): order.photo.name for order in lesson.orders}
+        names = {str(order.photo.path): order.photo.name for order in training_set.orders}
         summary = {
             "score": "Typical error",
             "before": f"{before:,.0f} {unit}",
@@ -198,15 +202,15 @@ class Pasture(Workflow[BiomassModel]):
             "unit": unit,
             "cuts": records(model.calibration_cuts.replace({"photo": names})),
         }
-        return Taught(model, summary, is_better=bool(model.calibration_helped))
+        return Trained(model, summary, is_better=bool(model.calibration_helped))
 
     def exported_columns(self, contents: Contents) -> dict[str, str]:
         frame = self.setting_values(contents).get(_FRAME.name)
         return {_OTHER_FRAME.name: frame} if frame else {}
 
-    def label_tables(self, lesson: Lesson, contents: Contents) -> dict[str, pd.DataFrame]:
+    def label_tables(self, training_set: TrainingSet, contents: Contents) -> dict[str, pd.DataFrame]:
         usual = self.exported_columns(contents)
-        cuts = [replace(order, columns=usual | order.columns) for order in lesson.orders]
+        cuts = [replace(order, columns=usual | order.columns) for order in training_set.orders]
         return {"cuts.csv": table_of(cuts)} if cuts else {}
 
 

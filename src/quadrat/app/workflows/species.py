@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import pandas as pd
 
 import quadrat
+from quadrat.app.catalogue import Catalogue, Offer
 from quadrat.app.contents import Contents
 from quadrat.app.fields import CORNERS, DATE, FRAMING, PLOT, SITE, read_fields
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Result
-from quadrat.app.shelf import Offer, Shelf
 from quadrat.app.wording import PageError
-from quadrat.app.workflows.base import Headline, Lesson, Overlay, Share, Taught, Workflow
+from quadrat.app.workflows.base import Headline, Overlay, Share, Trained, TrainingSet, Workflow
 from quadrat.app.workflows.orders import Order, table_of
 from quadrat.errors import QuadratError
 from quadrat.messages import count
@@ -40,11 +40,11 @@ class Species(Workflow[SpeciesModel]):
         checklist = contents.attached("checklist")
         return Order(photo, inputs, files={"checklist": checklist.path} if checklist else {})
 
-    def pools_photos(self, shelf: Shelf, offer: Offer) -> bool:
+    def pools_photos(self, catalogue: Catalogue, offer: Offer) -> bool:
         if not isinstance(offer.source, Path):  # a classifier, which has no priors and would be downloaded
             return False
         try:
-            model = shelf.open(offer)
+            model = catalogue.open(offer)
         except QuadratError:  # Measure says what is wrong with it
             return False
         return isinstance(model, SpeciesModel) and model.pools_photos
@@ -86,21 +86,27 @@ class Species(Workflow[SpeciesModel]):
         image = model.overlay(table_of([order]), subject)
         return Overlay(image, {"classes": [{"name": f"Where {subject} was seen", "colour": MARK}]})
 
-    def lesson(self, orders: Sequence[Order], contents: Contents) -> Lesson:
-        taught = {*contents.species_lists, *(plant.photo for plant in contents.plants)}
+    def training_set(self, orders: Sequence[Order], contents: Contents) -> TrainingSet:
+        labelled = {*contents.species_lists, *(plant.photo for plant in contents.plants)}
         lists = count(len(contents.species_lists), "checked list")
         boxes = count(len(contents.plants), "boxed plant")
         text = f"{lists} and {boxes}. Open a photo to correct its list, or to box a plant."
-        return Lesson([order for order in orders if order.photo.id in taught], text, is_enough=bool(taught))
+        return TrainingSet(
+            [order for order in orders if order.photo.id in labelled], text, is_enough=bool(labelled)
+        )
 
     def teach(
-        self, base: SpeciesModel | None, lesson: Lesson, contents: Contents, hardware: dict[str, Any]
-    ) -> Taught:
+        self,
+        base: SpeciesModel | None,
+        training_set: TrainingSet,
+        contents: Contents,
+        hardware: dict[str, Any],
+    ) -> Trained:
         assert base
-        model = quadrat.adapt(table_of(lesson.orders), base, labels=_labels(contents))
+        model = quadrat.adapt(table_of(training_set.orders), base, labels=_labels(contents))
         scores: Any = model.validation
         if not scores or scores.f1_before is None:
-            return Taught(
+            return Trained(
                 model, {"method": f"With {FEWEST_LISTS} checked lists, it gets a score before and after."}
             )
         summary = {
@@ -109,10 +115,10 @@ class Species(Workflow[SpeciesModel]):
             "after": f"{scores.f1:.2f}",
             "method": model.score_sheet.method,
         }
-        return Taught(model, summary, is_better=scores.f1 >= scores.f1_before)
+        return Trained(model, summary, is_better=scores.f1 >= scores.f1_before)
 
-    def label_tables(self, lesson: Lesson, contents: Contents) -> dict[str, pd.DataFrame]:
-        return {"species-labels.csv": _labels(contents)} if lesson.orders else {}
+    def label_tables(self, training_set: TrainingSet, contents: Contents) -> dict[str, pd.DataFrame]:
+        return {"species-labels.csv": _labels(contents)} if training_set.orders else {}
 
 
 def _labels(contents: Contents) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def adapt(data: TableSource, model: BiomassModel, options: AdaptOptions) -> Biom
     before = estimator.correct(observed, read_readings(cuts.entries, record))
     measured = _in_models_grams(cuts, record)
     offset = corrections.intervals.offset[-1]  # so that light cuts make no wild ratios
-    _question(given, cuts.names, (measured[:, -1] + offset) / (before.masses[:, -1] + offset))
+    _check_plausible(given, cuts.names, (measured[:, -1] + offset) / (before.masses[:, -1] + offset))
     local = LocalCuts(
         embeddings=corrections.space.standardised(observed.embeddings).astype(np.float16),
         heights=log_heights(heights),
@@ -156,7 +156,7 @@ def _in_models_grams(cuts: Cuts, record: ModelRecord) -> Masses:
     return masses * cuts.units.factors[unit] / factors[unit]
 
 
-def _question(given: MassTable, names: list[str], ratios: Array) -> None:
+def _check_plausible(given: MassTable, names: list[str], ratios: Array) -> None:
     """Stop for cuts that are more likely a slip than a farm's own way, unless the user vouches for them."""
     if any(mass.is_settled for mass in given.columns):
         return

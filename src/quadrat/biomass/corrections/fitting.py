@@ -44,12 +44,12 @@ def fit_corrections(
     results = pipeline.known(cuts.photos, "Reading photos")
     pooled = np.stack([result.outputs[0] for result in results])
     embeddings = embedding_of(pooled)
-    of_nothing = [embedding_of(result.outputs[0]) for result in pipeline.run_tiles(blank_and_noise(request))]
+    of_blanks = [embedding_of(result.outputs[0]) for result in pipeline.run_tiles(blank_and_noise(request))]
     familiar = Familiar.learn(
         list(embeddings[:, :1]),
         usable_groups(folds.groups).tolist(),
         [result.clarity for result in results],
-        [embedding[:1] for embedding in of_nothing],
+        [embedding[:1] for embedding in of_blanks],
     )
 
     space = EmbeddingSpace.fit(embeddings)

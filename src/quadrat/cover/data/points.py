@@ -41,7 +41,7 @@ class PointSet:
 
 
 @dataclass(frozen=True, eq=False)
-class Dots:
+class PointLabels:
     """One picture's points, as a mask that is unlabelled everywhere else."""
 
     path: Path

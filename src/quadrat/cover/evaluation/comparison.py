@@ -10,7 +10,7 @@ import numpy as np
 
 from quadrat.cover.data.classes import IGNORE, Legend, translation
 from quadrat.cover.data.examples import Example
-from quadrat.cover.data.points import Dots
+from quadrat.cover.data.points import PointLabels
 from quadrat.cover.inference.stitch import Strip
 from quadrat.cover.metrics import Confusions, Scores, confusion, score
 from quadrat.errors import PhotoError, QuadratError
@@ -30,7 +30,7 @@ def scores_of(comparisons: Sequence[Comparison], legend: Legend) -> Scores | Non
         return None
     confusions = np.stack([compared.confusion for compared in comparisons])
     scores, labelled = score(confusions, legend.names), confusions[:, :-1].sum(axis=(1, 2))
-    if isinstance(comparisons[0].example.labels, Dots):
+    if isinstance(comparisons[0].example.labels, PointLabels):
         return scores.model_copy(update={"points": int(labelled.sum())})
     by_class = confusions.sum(axis=(0, 2))
     if np.count_nonzero(by_class[:-1]) == 1 and by_class[-1] and len(legend.classes) == 2:

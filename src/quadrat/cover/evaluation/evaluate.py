@@ -10,7 +10,7 @@ from quadrat.cover.data.classes import Legend, read_mapping, translation
 from quadrat.cover.data.datasets import read_examples
 from quadrat.cover.data.examples import Example
 from quadrat.cover.data.pieces import subject_of, with_frames
-from quadrat.cover.data.points import Dots, holds_points, read_points
+from quadrat.cover.data.points import PointLabels, holds_points, read_points
 from quadrat.cover.evaluation.comparison import compare, scores_of
 from quadrat.cover.evaluation.predictions import score_predictions
 from quadrat.cover.inference.subject import stated_resolutions
@@ -68,8 +68,8 @@ def _read_truth(
     given = read_points([truth], labelling)
     examples = []
     for entry, resolution in zip(given.entries, stated_resolutions(given.entries), strict=True):
-        dots = Dots(Path(given.name), given.legend, given.by_photo[entry.path])
-        examples.append(Example(entry, dots, resolution_cm=resolution))
+        labels = PointLabels(Path(given.name), given.legend, given.by_photo[entry.path])
+        examples.append(Example(entry, labels, resolution_cm=resolution))
     return examples, given.points
 
 

@@ -11,7 +11,7 @@ from quadrat.cover.data.classes import IGNORE, Legend, merged, read_mapping, tra
 from quadrat.cover.data.datasets import MASK_COLUMNS
 from quadrat.cover.data.examples import Example, Mask
 from quadrat.cover.data.masks import MaskFile
-from quadrat.cover.data.points import Dots
+from quadrat.cover.data.points import PointLabels
 from quadrat.cover.evaluation.comparison import Comparison, compare, naming, scores_of
 from quadrat.cover.inference.stitch import Strip
 from quadrat.cover.metrics import Confusions, Scores, score_shares, shares
@@ -95,7 +95,7 @@ def _by_shares(
     renames: Mapping[str, str],
     labelling: Labelling,
 ) -> tuple[Scores, list[bool]]:
-    if isinstance(examples[0].labels, Dots):
+    if isinstance(examples[0].labels, PointLabels):
         raise QuadratError(f"{table.name} names no maps, which points need. Predict with --maps.")
     log.warning("%s names no maps, so only shares are scored. For IoU, predict with --maps.", table.name)
     given = np.transpose([table.numbers(table.column(f"{name}_percent"), "%") for name in legend.names])

@@ -121,18 +121,18 @@ def _useful(subjects: Sequence[Subject], wanted: int, model: CoverModel, seed: i
     rng = np.random.default_rng([learned, seed or 0])
     chosen = [subjects[place] for place in sorted(rng.permutation(len(subjects))[:_MOST_PICTURES])]
     learner = PointLearner(model, chosen)
-    with closing(learner.observer) as observer:
-        observer.glimpsed_pixels = max(observer.glimpsed_pixels, math.ceil(4 * wanted / len(chosen)))
+    with closing(learner.cache) as cache:
+        cache.sampled_pixels = max(cache.sampled_pixels, math.ceil(4 * wanted / len(chosen)))
         for subject in progress(chosen, len(chosen), "Reading photos"):
             try:
-                canvas = observer.canvas(subject.path)
+                canvas = cache.canvas(subject.path)
                 cells = canvas.cells(canvas.whole)
                 room = math.ceil(_MOST_PIXELS / len(chosen) / canvas.job.across.side / canvas.job.down.side)
                 order = [cells[place] for place in rng.permutation(len(cells))]
                 # Windows with no data are passed over, so others are tried in their place.
                 while room > 0 and order:
                     batch, order = order[:room], order[room:]
-                    room -= sum(1 for _ in observer.windows(subject.path, sorted(batch)))
+                    room -= sum(1 for _ in cache.windows(subject.path, sorted(batch)))
             except PhotoError as error:
                 log.warning("%s is left out: %s", subject.entry.name, error)
         points = learner.most_useful(wanted)

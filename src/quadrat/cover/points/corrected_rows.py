@@ -13,7 +13,7 @@ from quadrat.messages import count, log
 from quadrat.run.rows import OK, UNFAMILIAR
 
 
-def vouched_for(finding: Finding) -> Finding:
+def with_doubt_as_note(finding: Finding) -> Finding:
     """A corrected share is right however poor the map, so doubt of the map is only a note."""
     if not (finding.status.startswith(UNFAMILIAR) and finding.whole and finding.whole.points):
         return finding

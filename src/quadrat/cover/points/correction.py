@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 Shares = NDArray[np.float64]  # of each class, from 0 to 1
 
 CONFIDENCE = 0.9
-_TRUST_IN_MAP = 1.0  # in points: a mapped class that no point has tested keeps its name
-_DOUBT = 0.2  # in points: the error that may hide in each mapped class, though none was seen
+_PRIOR_POINTS = 1.0  # in points: a mapped class that no point has tested keeps its name
+_UNSEEN_ERRORS = 0.2  # in points: the error that may hide in each mapped class, though none was seen
 _POOLED_POINTS = 10  # the weight of all points' errors in the spread of one photo's
 
 
@@ -42,11 +42,11 @@ class Corrector:
 
     def __init__(self, samples: Sequence[Sample], classes: int) -> None:
         self._identity = np.eye(classes)
-        self._counts = _TRUST_IN_MAP * self._identity  # mapped class, label
+        self._counts = _PRIOR_POINTS * self._identity  # mapped class, label
         for sample in samples:
             np.add.at(self._counts, (sample.mapped, sample.labels), 1)
         self._totals = self._counts.sum(axis=1, keepdims=True)
-        self._really = self._counts / self._totals
+        self._label_given_map = self._counts / self._totals
 
     def estimate(self, samples: Sequence[Sample]) -> Estimate:
         """For one sample, or the weighted mean of a group. With no point, it is the map's."""
@@ -63,7 +63,7 @@ class Corrector:
         errors, variances = (np.array(part) for part in zip(*measured, strict=True))
         checked_share = weights[is_checked].sum()
         weights = weights[is_checked] / checked_share
-        shares = on_map @ self._really + weights @ errors
+        shares = on_map @ self._label_given_map + weights @ errors
         points = sum(len(sample.labels) for sample in checked)
         variance, freedom = np.tensordot(weights**2, variances, 1), points - 1 + _POOLED_POINTS
         if not is_checked.all():  # the checked ones stand for the others, which adds their differences
@@ -84,10 +84,10 @@ class Corrector:
         mapped, labels = sample.mapped, self._identity[sample.labels]
         without_point = (self._counts[mapped] - labels) / (self._totals[mapped] - 1)
         # Leaving a point out also changes what the map suggests for the ground of its mapped class.
-        shift = sample.shares[mapped, None] * (without_point - self._really[mapped])
+        shift = sample.shares[mapped, None] * (without_point - self._label_given_map[mapped])
         errors, points = labels - without_point + shift, len(labels)
-        usual = sample.shares @ (self._really * (1 - self._really))
+        usual = sample.shares @ (self._label_given_map * (1 - self._label_given_map))
         spread = (points * errors.var(axis=0) + _POOLED_POINTS * usual) / (points - 1 + _POOLED_POINTS)
         # Unseen errors in a class's own ground would lower its share, and those in any other raise it.
-        unseen = sample.shares * _DOUBT / self._totals[:, 0]
+        unseen = sample.shares * _UNSEEN_ERRORS / self._totals[:, 0]
         return errors.mean(axis=0), (spread + np.array([unseen, unseen.sum() - unseen])) / points

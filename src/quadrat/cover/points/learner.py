@@ -14,9 +14,9 @@ from quadrat.cover.inference.canvas import Cell
 from quadrat.cover.inference.subject import Subject
 from quadrat.cover.methods.points.features import Descriptors, Features, Floats
 from quadrat.cover.methods.points.fitting import fit_head, most_useful
-from quadrat.cover.methods.points.head import Lessons, PointHead
+from quadrat.cover.methods.points.head import PointHead, TrainingSet
 from quadrat.cover.model import CoverModel
-from quadrat.cover.points.observer import Observer
+from quadrat.cover.points.feature_cache import FeatureCache
 from quadrat.cover.points.point import Point
 from quadrat.errors import PhotoError, QuadratError
 from quadrat.io.files import PathLike
@@ -29,7 +29,7 @@ _Place = tuple[Path, int, int]
 
 
 @dataclass(frozen=True)
-class Seen:
+class UsablePoint:
     """A point that can be learned from."""
 
     point: Point
@@ -41,11 +41,11 @@ class Seen:
 class PointLearner:
     def __init__(self, start: CoverModel, subjects: Sequence[Subject]) -> None:
         self.start = start
-        self.observer = Observer(start, {subject.path: subject for subject in subjects})
+        self.cache = FeatureCache(start, {subject.path: subject for subject in subjects})
         self.unreadable: dict[Path, str] = {}
         self._paths = {subject.path.resolve(): subject.path for subject in subjects}
         self._points: dict[_Place, Point] = {}
-        self._seen: dict[_Place, Seen | None] = {}  # None where the picture has no data
+        self._usable: dict[_Place, UsablePoint | None] = {}  # None where the picture has no data
         self._head, self._is_fitted = start.head, True
         self._earlier = start.record.points.keys if start.record.points else []
 
@@ -94,51 +94,50 @@ class PointLearner:
                 classes.append(Class(id=next(free), name=label))
         return legend.model_copy(update={"classes": classes})
 
-    def seen(self) -> list[Seen]:
+    def usable(self) -> list[UsablePoint]:
         """The points that lie where their picture has data. New ones may need the network."""
         new = defaultdict(list)
         for place in self._points:
-            if place not in self._seen:
+            if place not in self._usable:
                 new[place[0]].append(Point(*place))
         for path in progress(new, len(new), "Reading photos") if len(new) > 1 else new:
-            found: dict[_Place, Seen | None] = {(path, point.x, point.y): None for point in new[path]}
+            found: dict[_Place, UsablePoint | None] = {(path, point.x, point.y): None for point in new[path]}
             try:
-                for point, cell, pixel in self.observer.describe(path, new[path]):
-                    found[path, point.x, point.y] = Seen(
-                        point, point.key(self.observer.photos[path].digest), cell, pixel
+                for point, cell, pixel in self.cache.describe(path, new[path]):
+                    found[path, point.x, point.y] = UsablePoint(
+                        point, point.key(self.cache.photos[path].digest), cell, pixel
                     )
             except PhotoError as error:
                 self.unreadable[path] = str(error)
-            self._seen |= found
+            self._usable |= found
         return [
-            replace(seen, point=replace(point, photo=place[0]))
+            replace(usable, point=replace(point, photo=place[0]))
             for place, point in self._points.items()
-            if (seen := self._seen[place]) and not is_ignored(point.label)
+            if (usable := self._usable[place]) and not is_ignored(point.label)
         ]
 
-    def lessons(self, seen: Sequence[Seen]) -> tuple[Lessons, list[str]]:
+    def training_set(self, usable: Sequence[UsablePoint]) -> tuple[TrainingSet, list[str]]:
         """These points after those that the starting model has, and the keys of all."""
-        legend, new_keys = self.legend, [each.key for each in seen]
+        legend, new_keys = self.legend, [each.key for each in usable]
         places = {folded(name): place for place, name in enumerate(legend.names)}
-        labels = np.array([places[folded(each.point.label)] for each in seen], np.int64)
-        windows = dict.fromkeys((each.point.photo, each.cell) for each in seen)
-        pixels, keys = [each.pixel for each in seen], new_keys
-        around = [self.observer.glimpses[window].pixels for window in windows]
+        labels = np.array([places[folded(each.point.label)] for each in usable], np.int64)
+        windows = dict.fromkeys((each.point.photo, each.cell) for each in usable)
+        pixels, keys = [each.pixel for each in usable], new_keys
+        around = [self.cache.samples[window].pixels for window in windows]
         if self.start.head:
-            earlier, relabelled = self.start.head.lessons, set(new_keys)
+            earlier, relabelled = self.start.head.training_set, set(new_keys)
             kept = [place for place, key in enumerate(self._earlier) if key not in relabelled]
             pixels, labels = [earlier.points[kept], *pixels], np.append(earlier.labels[kept], labels)
             around, keys = [earlier.background, *around], [self._earlier[place] for place in kept] + new_keys
         background = Descriptors.joined(around)
         chosen = np.random.default_rng(0).permutation(len(background))[:_BACKGROUND]
-        return Lessons(Descriptors.joined(pixels), labels, background[chosen]), keys
+        return TrainingSet(Descriptors.joined(pixels), labels, background[chosen]), keys
 
     def fit(self) -> PointHead | None:
         if not self._is_fitted:
-            seen = self.seen()
-            self._head = (
-                fit_head(self.lessons(seen)[0], len(self.legend.classes)) if seen else self.start.head
-            )
+            usable = self.usable()
+            classes = len(self.legend.classes)
+            self._head = fit_head(self.training_set(usable)[0], classes) if usable else self.start.head
             self._is_fitted = True
         return self._head
 
@@ -158,14 +157,14 @@ class PointLearner:
         """Among the windows that have been looked at."""
         head, taken = self.fit(), set(self._earlier)
         places, parts = [], []
-        for (path, _), glimpse in self.observer.glimpses.items():
+        for (path, _), sample in self.cache.samples.items():
             if only in (None, path):
-                places += [(path, x, y) for x, y in glimpse.spots.tolist()]
-                parts.append(glimpse.pixels)
+                places += [(path, x, y) for x, y in sample.spots.tolist()]
+                parts.append(sample.pixels)
 
         def is_open(path: Path, x: int, y: int) -> bool:
             is_inside = not box or (box[0] <= x < box[2] and box[1] <= y < box[3])
-            is_learned = taken and Point(path, x, y).key(self.observer.photos[path].digest) in taken
+            is_learned = taken and Point(path, x, y).key(self.cache.photos[path].digest) in taken
             return is_inside and not is_learned and (path, x, y) not in self._points
 
         if not (rows := [row for row, place in enumerate(places) if is_open(*place)]):
@@ -173,7 +172,7 @@ class PointLearner:
         candidates = Descriptors.joined(parts)[rows]
         logits = head.logits_at(candidates) if head else np.log(candidates.prior.T + 1e-6)
         rng = np.random.default_rng(len(self._points) + len(taken))
-        chosen = most_useful(candidates, logits, head.lessons.points if head else None, wanted, rng)
+        chosen = most_useful(candidates, logits, head.training_set.points if head else None, wanted, rng)
         names = self.legend.names
         return [
             Point(*places[rows[row]], names[logits[:, row].argmax()] if len(logits) else "", "model")

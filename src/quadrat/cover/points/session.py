@@ -16,8 +16,8 @@ from quadrat.cover.inference.subject import subjects_of
 from quadrat.cover.methods.points.recipe import load_points_recipe
 from quadrat.cover.model import CoverModel
 from quadrat.cover.outputs.overlay import coloured
+from quadrat.cover.points.feature_cache import MOST_PIXELS
 from quadrat.cover.points.learner import PointLearner
-from quadrat.cover.points.observer import MOST_PIXELS
 from quadrat.cover.points.placing import placed, scattered
 from quadrat.cover.points.point import Point
 from quadrat.cover.points.training import finished, untrained
@@ -74,7 +74,7 @@ class LabellingSession:
             start = start.with_settings(set or {})
             start = replace(start, runtime=runtime) if runtime else start
         self._learner = PointLearner(start, subjects)
-        self._observer = self._learner.observer
+        self._cache = self._learner.cache
         self._rng = np.random.default_rng()
 
     @property
@@ -96,27 +96,25 @@ class LabellingSession:
     def size(self, photo: PathLike) -> tuple[int, int]:
         """Its width and height, upright."""
         with self._about(photo) as path:
-            return self._observer.canvas(path).job.scene.size
+            return self._cache.canvas(path).job.scene.size
 
     def prepare(self, photo: PathLike, box: Window | None = None) -> None:
         """Run the network over a picture, or a box in it. This is the slow step, and it is cached."""
         with self._about(photo) as path:
-            cells = self._observer.canvas(path).cells(self._seen_box(path, box))
-            for _ in progress(
-                self._observer.windows(path, cells), len(cells), "Reading the picture", "window"
-            ):
+            cells = self._cache.canvas(path).cells(self._seen_box(path, box))
+            for _ in progress(self._cache.windows(path, cells), len(cells), "Reading the picture", "window"):
                 pass
 
     def draw(self, photo: PathLike, box: Window | None = None) -> Sketch:
         """Refit if the points have changed, and map a picture, or a box (left, top, right, bottom) in it."""
         legend, mapped_classes = self.legend, self._learner.mapped_classes
         with self._about(photo) as path:
-            canvas, seen = self._observer.canvas(path), self._seen_box(path, box)
+            canvas, seen = self._cache.canvas(path), self._seen_box(path, box)
             box = box or (0, 0, *canvas.job.scene.size)
             classes = np.full((seen[3] - seen[1], seen[2] - seen[0]), IGNORE, np.uint8)
             if not mapped_classes:
                 return Sketch(box, classes, np.zeros_like(classes), legend)
-            windows = list(self._observer.windows(path, canvas.cells(seen)))
+            windows = list(self._cache.windows(path, canvas.cells(seen)))
         each = read_ahead(lambda window: (window[0], self._learner.logits(window[1])), windows)
         logits = canvas.blended(seen, each, mapped_classes)
         masks = ((cell, valid[None].astype(np.float32)) for cell, _, valid in windows)
@@ -142,7 +140,7 @@ class LabellingSession:
         points = []
         for wanted in [photo] if photo else self._learner.paths:
             with self._about(wanted) as path:
-                scene, frame = self._observer.canvas(path).job.scene, self._observer.subject(path).outline
+                scene, frame = self._cache.canvas(path).job.scene, self._cache.subject(path).outline
                 spots = placed(scene, n, scattered, self._rng, frame)
             points += [Point(path, x, y, placement="random") for x, y in spots.tolist()]
         return points
@@ -153,7 +151,7 @@ class LabellingSession:
 
     def close(self) -> None:
         """Let go of the mosaics that are open."""
-        self._observer.close()
+        self._cache.close()
 
     @contextmanager
     def _about(self, photo: PathLike) -> Iterator[Path]:
@@ -161,7 +159,7 @@ class LabellingSession:
             yield self._learner.known(Path(photo))
 
     def _seen_box(self, path: Path, box: Window | None) -> Window:
-        canvas = self._observer.canvas(path)
+        canvas = self._cache.canvas(path)
         width, height = canvas.job.scene.size
         if box and not (0 <= box[0] < box[2] <= width and 0 <= box[1] < box[3] <= height):
             raise QuadratError(f"{path} is {width}×{height} px, and the box {box} does not lie in it.")

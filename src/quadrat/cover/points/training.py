@@ -13,7 +13,7 @@ from quadrat.cover.methods.points.features import features_of
 from quadrat.cover.methods.points.fitting import fit_head
 from quadrat.cover.methods.points.recipe import PointsRecipe, load_points_recipe
 from quadrat.cover.model import CoverModel
-from quadrat.cover.points.learner import PointLearner, Seen
+from quadrat.cover.points.learner import PointLearner, UsablePoint
 from quadrat.cover.points.validation import cross_validated
 from quadrat.cover.recipe import Labelling
 from quadrat.cover.record import LearnedPoints, ModelRecord
@@ -64,7 +64,7 @@ def _learned(
 ) -> CoverModel:
     learner = PointLearner(start, subjects)
     learner.add(replace(point, label=renames.get(folded(point.label), point.label)) for point in given.points)
-    with closing(learner.observer):
+    with closing(learner.cache):
         return finished(learner, given.name, folds)
 
 
@@ -93,12 +93,12 @@ def untrained(
 
 def finished(learner: PointLearner, source: str, folds: FoldOptions) -> CoverModel:
     """The model of all the learner's points. `source` says where they came from."""
-    seen, legend, start = learner.seen(), learner.legend, learner.start
-    _check(learner, seen)
-    lessons, keys = learner.lessons(seen)
-    counts = zip(legend.names, np.bincount(lessons.labels, minlength=len(legend.classes)), strict=True)
+    usable, legend, start = learner.usable(), learner.legend, learner.start
+    _check(learner, usable)
+    training_set, keys = learner.training_set(usable)
+    counts = zip(legend.names, np.bincount(training_set.labels, minlength=len(legend.classes)), strict=True)
     log.info("%s: %s.", count(len(keys), "point"), ", ".join(f"{name} {number}" for name, number in counts))
-    validation, out_of_fold, notes = cross_validated(learner, seen, lessons, folds)
+    validation, out_of_fold, notes = cross_validated(learner, usable, training_set, folds)
     before = start.record
     network_classes = before.points.network_classes if before.points else len(before.labels.classes)
     record = before.model_copy(
@@ -106,11 +106,11 @@ def finished(learner: PointLearner, source: str, folds: FoldOptions) -> CoverMod
             "labels": legend,
             # How these points were kept is no part of the model, and must not apply to other labels.
             "recipe": before.recipe.model_copy(update=Labelling().model_dump()),
-            "photo_side": before.photo_side or learner.observer.usual_side(),
+            "photo_side": before.photo_side or learner.cache.usual_side(),
             "precision": finest(before.precision, "bf16"),
             "validation": validation,
             "points": LearnedPoints(keys=keys, network_classes=network_classes if start.weights else 0),
-            "data": _data(learner, seen, source),
+            "data": _data(learner, usable, source),
             "notes": [*before.notes, *notes],
         }
     )
@@ -119,44 +119,44 @@ def finished(learner: PointLearner, source: str, folds: FoldOptions) -> CoverMod
         runtime=start.runtime,
         weights=start.weights,
         int8_ranges={},
-        familiar=_familiar(learner, seen),
-        head=fit_head(lessons, len(legend.classes)),
+        familiar=_familiar(learner, usable),
+        head=fit_head(training_set, len(legend.classes)),
         out_of_fold=out_of_fold,
     )
 
 
-def _check(learner: PointLearner, seen: Sequence[Seen]) -> None:
+def _check(learner: PointLearner, usable: Sequence[UsablePoint]) -> None:
     for path, problem in learner.unreadable.items():
         log.warning("%s is left out: %s", path, problem)
     labelled = [point for point in learner.points if not is_ignored(point.label)]
     readable = [point for point in labelled if point.photo not in learner.unreadable]
-    if lost := len(readable) - len(seen):
+    if lost := len(readable) - len(usable):
         log.warning("Left out: %s outside the frame, or where the picture has no data.", count(lost, "point"))
-    if not seen:
+    if not usable:
         raise QuadratError("There is no point to learn from.")
-    labels = {folded(each.point.label) for each in seen}
+    labels = {folded(each.point.label) for each in usable}
     if len(labels) < 2 and not (learner.start.head or learner.start.weights):
-        raise QuadratError(f"Training needs points of two classes, and finds only {seen[0].point.label}.")
+        raise QuadratError(f"Training needs points of two classes, and finds only {usable[0].point.label}.")
 
 
-def _data(learner: PointLearner, seen: Sequence[Seen], source: str) -> TrainingData:
+def _data(learner: PointLearner, usable: Sequence[UsablePoint], source: str) -> TrainingData:
     before = learner.start.data
-    digests = [learner.observer.photos[each.point.photo].digest[:DIGEST_LENGTH] for each in seen]
-    description = f"{count(len(seen), 'point')} in {count(len(set(digests)), 'picture')} from {source}"
+    digests = [learner.cache.photos[each.point.photo].digest[:DIGEST_LENGTH] for each in usable]
+    description = f"{count(len(usable), 'point')} in {count(len(set(digests)), 'picture')} from {source}"
     update = {
         "description": f"{before.description}, and then {description}" if before.description else description,
         "digests": list(dict.fromkeys(before.digests + digests)),
         "unreadable": {
-            learner.observer.subject(path).entry.name: why for path, why in learner.unreadable.items()
+            learner.cache.subject(path).entry.name: why for path, why in learner.unreadable.items()
         },
     }
     return before.model_copy(update=update)
 
 
-def _familiar(learner: PointLearner, seen: Sequence[Seen]) -> Familiar | None:
-    start, windows = learner.start, list(dict.fromkeys((each.point.photo, each.cell) for each in seen))
-    glimpses = [learner.observer.glimpses[window] for window in windows]
-    embeddings = [glimpse.embeddings for glimpse in glimpses]
+def _familiar(learner: PointLearner, usable: Sequence[UsablePoint]) -> Familiar | None:
+    start, windows = learner.start, list(dict.fromkeys((each.point.photo, each.cell) for each in usable))
+    samples = [learner.cache.samples[window] for window in windows]
+    embeddings = [sample.embeddings for sample in samples]
     if start.head or start.weights:
         return start.familiar and start.familiar.including(embeddings)
     photos = codes(path for path, _ in windows).tolist()
@@ -164,6 +164,6 @@ def _familiar(learner: PointLearner, seen: Sequence[Seen]) -> Familiar | None:
     return Familiar.learn(
         embeddings,
         groups=photos if max(photos) else list(range(len(windows))),
-        clarities=[glimpse.clarity for glimpse in glimpses],
+        clarities=[sample.clarity for sample in samples],
         nothing=[window.embeddings for window in nothing],
     )

@@ -8,9 +8,9 @@ import pandas as pd
 
 from quadrat.cover.data.split import folds_of
 from quadrat.cover.methods.points.fitting import fit_head
-from quadrat.cover.methods.points.head import Lessons
+from quadrat.cover.methods.points.head import TrainingSet
 from quadrat.cover.metrics import confusion, dice, score
-from quadrat.cover.points.learner import PointLearner, Seen
+from quadrat.cover.points.learner import PointLearner, UsablePoint
 from quadrat.cover.record import Validation
 from quadrat.cover.validation import held_out_table
 from quadrat.learn.folds import FoldOptions, Labels, codes
@@ -21,36 +21,36 @@ _BLOCKS_ACROSS = 4
 
 
 def cross_validated(
-    learner: PointLearner, seen: Sequence[Seen], lessons: Lessons, options: FoldOptions
+    learner: PointLearner, usable: Sequence[UsablePoint], training_set: TrainingSet, options: FoldOptions
 ) -> tuple[Validation | None, pd.DataFrame | None, list[str]]:
-    """The scores of these points, which are the last of `lessons`; their table; and notes for the card."""
-    units = _units(learner, seen)
+    """The scores of these points, the last of `training_set`; their table; and notes for the card."""
+    units = _units(learner, usable)
     if not units.max():
         log.info("The points lie too close together to hold any out, so there is no score.")
         return None, None, []
-    paths = [seen[first].point.photo for first in np.unique(units, return_index=True)[1]]
-    entries = [learner.observer.subject(path).entry for path in paths]
+    paths = [usable[first].point.photo for first in np.unique(units, return_index=True)[1]]
+    entries = [learner.cache.subject(path).entry for path in paths]
     folds, method, optimistic = folds_of(
         entries,
-        [learner.observer.photos[path] for path in paths],
+        [learner.cache.photos[path] for path in paths],
         folders=[str(path.parent) for path in paths],
         options=options,
         wanted=_FOLDS,
         seed=learner.start.record.recipe.seed,
     )
-    names, earlier = learner.legend.names, len(lessons.labels) - len(seen)
-    pixels, labels = lessons.points[earlier:], lessons.labels[earlier:].astype(np.uint8)
-    predicted = np.zeros(len(seen), np.uint8)
+    names, earlier = learner.legend.names, len(training_set.labels) - len(usable)
+    pixels, labels = training_set.points[earlier:], training_set.labels[earlier:].astype(np.uint8)
+    predicted = np.zeros(len(usable), np.uint8)
     for fold in set(folds.tolist()):
         is_held = folds[units] == fold
         is_kept = np.append(np.ones(earlier, bool), ~is_held)
-        rest = replace(lessons, points=lessons.points[is_kept], labels=lessons.labels[is_kept])
+        rest = replace(training_set, points=training_set.points[is_kept], labels=training_set.labels[is_kept])
         predicted[is_held] = fit_head(rest, len(names)).logits_at(pixels[is_held]).argmax(axis=0)
     confusions = np.stack(
         [confusion(labels[units == unit], predicted[units == unit], len(names)) for unit in range(len(paths))]
     )
-    scores = score(confusions, names).model_copy(update={"points": len(seen), "photos": len(set(paths))})
-    is_random = all(each.point.placement in ("random", "grid") for each in seen)
+    scores = score(confusions, names).model_copy(update={"points": len(usable), "photos": len(set(paths))})
+    is_random = all(each.point.placement in ("random", "grid") for each in usable)
     validation = Validation(
         **dict(scores),
         method=method + ("" if is_random else ", at points that are not known to be random"),
@@ -63,18 +63,18 @@ def cross_validated(
         head = learner.start.head
         before = np.mean((head.logits_at(pixels) if head else pixels.prior.T).argmax(axis=0) == labels)
         notes.append(
-            f"Of {len(seen)} added points, the model had {before:.0%} right before, "
+            f"Of {len(usable)} added points, the model had {before:.0%} right before, "
             f"and has {scores.accuracy:.0%} right when they are held out."
         )
         log.info("%s", notes[-1])
     return validation, table, notes
 
 
-def _units(learner: PointLearner, seen: Sequence[Seen]) -> Labels:
+def _units(learner: PointLearner, usable: Sequence[UsablePoint]) -> Labels:
     """For each point, what it is held out with."""
-    photos = codes(learner.observer.photos[each.point.photo].digest for each in seen)
+    photos = codes(learner.cache.photos[each.point.photo].digest for each in usable)
     if photos.max():
         return photos
-    spots = np.array([(each.point.x, each.point.y) for each in seen])
+    spots = np.array([(each.point.x, each.point.y) for each in usable])
     blocks = (spots - spots.min(axis=0)) * _BLOCKS_ACROSS // (np.ptp(spots, axis=0) + 1)
     return codes(map(tuple, blocks.tolist()))

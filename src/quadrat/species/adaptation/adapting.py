@@ -14,7 +14,7 @@ from quadrat.learn.precision import spread
 from quadrat.messages import count, log
 from quadrat.run.familiar import Familiar, blank_and_noise, thinned
 from quadrat.run.sources import Entry, list_photos
-from quadrat.species.adaptation.boxes import knowing_names, taught_boxes
+from quadrat.species.adaptation.boxes import trained_on_boxes, with_new_species
 from quadrat.species.adaptation.corrections import (
     FEWEST_LISTS,
     Corrections,
@@ -46,14 +46,14 @@ def adapt(data: Sequence[TableSource], model: SpeciesModel, options: AdaptOption
     if options.labels is not None:
         labels = read_labels(options.labels)
         boxes = read_boxes(labels, entries)
-        model = knowing_names(model, boxes) if boxes else model
+        model = with_new_species(model, boxes) if boxes else model
         corrections = read_corrections(labels, entries, model.flora, boxes)
         check_plots(entries)
     before = model.survey(entries, "Reading plots")
     unreadable = _unreadable(before)
     corrections = corrections and corrections.only(before.once_each(corrections.photos))
 
-    adapted = taught_boxes(model, boxes, entries) if boxes else model
+    adapted = trained_on_boxes(model, boxes, entries) if boxes else model
     if corrections and len(corrections.photos) >= FEWEST_LISTS:
         plots, retrain = read_plots(entries, before.photos, by=None), partial(_self_trained, adapted, before)
         adapted = tuned_on_lists(

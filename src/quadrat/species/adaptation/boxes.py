@@ -10,8 +10,8 @@ from quadrat.io.photos.photo import Photo
 from quadrat.learn.folds import Labels
 from quadrat.run.sources import Entry
 from quadrat.species.adaptation.corrections import BoxedPlant
-from quadrat.species.adaptation.labelling import Lessons
-from quadrat.species.adaptation.self_training import with_lessons
+from quadrat.species.adaptation.labelling import LabelledWindows
+from quadrat.species.adaptation.self_training import updated_weights
 from quadrat.species.data.names import BACKGROUND, Flora
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.windows import Windows
@@ -23,7 +23,7 @@ _SOME_GREEN = 0.05
 _NEVER = -30.0  # in log odds
 
 
-def knowing_names(model: SpeciesModel, boxes: Sequence[BoxedPlant]) -> SpeciesModel:
+def with_new_species(model: SpeciesModel, boxes: Sequence[BoxedPlant]) -> SpeciesModel:
     """The model with a class, as yet untaught, for each boxed species that it lacked."""
     if model.recipe.head != "kernel":
         raise QuadratError("Boxed plants need a model with a kernel head, as the recipe 'dense' now trains.")
@@ -55,9 +55,11 @@ def knowing_names(model: SpeciesModel, boxes: Sequence[BoxedPlant]) -> SpeciesMo
     )
 
 
-def taught_boxes(model: SpeciesModel, boxes: Sequence[BoxedPlant], entries: Sequence[Entry]) -> SpeciesModel:
+def trained_on_boxes(
+    model: SpeciesModel, boxes: Sequence[BoxedPlant], entries: Sequence[Entry]
+) -> SpeciesModel:
     """`model` must know their names."""
-    places, lessons = sorted({box.photo for box in boxes}), []
+    places, examples = sorted({box.photo for box in boxes}), []
     results = model.read([entries[place] for place in places], "Reading boxes")
     for place, (result, windows) in zip(places, results, strict=True):
         if windows is None or result.photo is None:
@@ -67,12 +69,14 @@ def taught_boxes(model: SpeciesModel, boxes: Sequence[BoxedPlant], entries: Sequ
             label = len(model.species_names) if is_background else model.flora.find(box.name)[0]
             inside = _windows_in(box, model, result.photo)
             chosen = inside if is_background else _greener(inside, windows)
-            lessons.append(
-                Lessons.vouched(
+            examples.append(
+                LabelledWindows.confirmed(
                     windows.features[chosen[:_MOST_PER_BOX]], np.full(len(chosen[:_MOST_PER_BOX]), label)
                 )
             )
-    return replace(model, weights=with_lessons(model.weights, Lessons.joined(lessons), model.recipe))
+    return replace(
+        model, weights=updated_weights(model.weights, LabelledWindows.joined(examples), model.recipe)
+    )
 
 
 def _windows_in(box: BoxedPlant, model: SpeciesModel, photo: Photo) -> Labels:

@@ -1,5 +1,6 @@
 """Training a linear head on labelled tiles beside single plants, as the published method does."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,14 @@ from torch.nn.functional import cross_entropy
 
 from quadrat.learn.folds import Labels
 from quadrat.messages import progress
-from quadrat.species.adaptation.labelling import Lessons
+from quadrat.species.adaptation.labelling import LabelledWindows
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.weights import Memory
 from quadrat.species.methods.windows import Rows
 from quadrat.species.recipe import SelfTraining
 
-_STAND_INS = 20_000  # in all, for a classifier that came without its training photos
-_SURE_MARGIN = (2.0, 6.0)  # in log odds, by which a stand-in's own class leads
+_SYNTHETIC_EXAMPLES = 20_000  # in all, for a classifier that came without its training photos
+_SURE_MARGIN = (2.0, 6.0)  # in log odds, by which a synthetic example's class leads
 
 
 @dataclass(frozen=True)
@@ -27,46 +28,50 @@ class _Examples:
     corrected: NDArray[np.bool_] | None = None  # where the label stands even so
 
 
-def _stand_ins(head: Head, tiles: Rows, rng: np.random.Generator) -> _Examples:
+def _synthetic_examples(head: Head, tiles: Rows, rng: np.random.Generator) -> _Examples:
     """Features that the head is sure of, for every class: a tile's, moved along that class's weights."""
     classes = len(head.bias)
-    labels = np.resize(np.arange(classes), max(_STAND_INS // 8, min(_STAND_INS, 64 * classes), 2 * classes))
+    wanted = max(_SYNTHETIC_EXAMPLES // 8, min(_SYNTHETIC_EXAMPLES, 64 * classes), 2 * classes)
+    labels = np.resize(np.arange(classes), wanted)
     directions = (head.weight - head.weight.mean(axis=1, keepdims=True)).T
     centre, parts = tiles.mean(axis=0, dtype=np.float32), []
-    for batch in np.array_split(labels, -(-len(labels) // 1024)):
+    for batch in np.array_split(labels, math.ceil(wanted / 1024)):
         # Halfway to the mean, so that the tile's own species does not dominate.
         start = (tiles[rng.integers(len(tiles), size=len(batch))] + centre) / 2
         logits = start @ head.weight + head.bias
-        short = (
+        shortfall = (
             logits.max(axis=1) - logits[np.arange(len(batch)), batch] + rng.uniform(*_SURE_MARGIN, len(batch))
         )
-        steps = short / np.square(directions[batch]).sum(axis=1).clip(1e-12)
+        steps = shortfall / np.square(directions[batch]).sum(axis=1).clip(1e-12)
         parts.append((start + steps[:, None] * directions[batch]).astype(np.float32))
     return _Examples(np.concatenate(parts), labels, head)
 
 
 def trained(
     head: Head,
-    lessons: Lessons,
-    rehearsed: Memory | Head,
+    windows: LabelledWindows,
+    replayed: Memory | Head,
     settings: SelfTraining,
     rng: np.random.Generator,
     device: str,
 ) -> Head:
-    """It rehearses remembered features, or else stand-ins that are made from the original head."""
+    """Single plants are replayed beside the windows, so that the head does not forget them.
+
+    A model that kept no features of its training photos replays synthetic ones, made from its first head.
+    """
     tiles = _Examples(
-        lessons.features, lessons.labels, head if settings.soft_labels else None, lessons.is_correction
+        windows.features, windows.labels, head if settings.soft_labels else None, windows.is_correction
     )
-    if isinstance(rehearsed, Memory):
-        plants = _Examples(rehearsed.features, rehearsed.labels)
+    if isinstance(replayed, Memory):
+        plants = _Examples(replayed.features, replayed.labels)
     else:
-        plants = _stand_ins(rehearsed, lessons.features, rng)
+        plants = _synthetic_examples(replayed, windows.features, rng)
     centre = tiles.features.mean(axis=0, dtype=np.float32)
     weight = torch.tensor(head.weight, device=device, requires_grad=True)
     bias = torch.tensor(head.bias + centre @ head.weight, device=device, requires_grad=True)
     rate = settings.learning_rate * float(head.weight.std())
     optimiser = torch.optim.Adam([weight, bias], rate, fused=True)
-    steps = settings.epochs * -(-(len(plants.labels) + len(tiles.labels)) // settings.batch_size)
+    steps = settings.epochs * math.ceil((len(plants.labels) + len(tiles.labels)) / settings.batch_size)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
 
     def tensor(values: np.ndarray) -> torch.Tensor:
@@ -79,11 +84,11 @@ def trained(
         each = cross_entropy(logits, labels, reduction="none")
         if teacher := examples.teacher:
             soft = torch.addmm(tensor(teacher.bias), features, tensor(teacher.weight)).softmax(1)
-            taught = cross_entropy(logits, soft, reduction="none")
+            soft_loss = cross_entropy(logits, soft, reduction="none")
             each = (
-                taught
+                soft_loss
                 if examples.corrected is None
-                else each.where(tensor(examples.corrected[drawn]), taught)
+                else each.where(tensor(examples.corrected[drawn]), soft_loss)
             )
         return each.sum()
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from quadrat.learn.folds import Labels
 from quadrat.run.familiar import thinned
-from quadrat.species.adaptation.labelling import Lessons
+from quadrat.species.adaptation.labelling import LabelledWindows
 from quadrat.species.methods.head import Head
-from quadrat.species.methods.kernel import Sums
+from quadrat.species.methods.kernel import NormalEquations
 from quadrat.species.methods.likeness import Likeness
 from quadrat.species.methods.windows import Array
 from quadrat.species.recipe import SelfTraining
@@ -19,21 +19,21 @@ _NEW_EXAMPLES = 256
 _PENALTY = 3e-5
 
 
-def taught(head: Head, lessons: Lessons, settings: SelfTraining) -> Head:
+def updated_head(head: Head, examples: LabelledWindows, settings: SelfTraining) -> Head:
     assert head.kernel
-    changes = _needed_changes(head.logits(lessons.features), lessons.labels)
+    changes = _needed_changes(head.logits(examples.features), examples.labels)
     if settings.soft_labels:  # the head's own probabilities are the labels, and ask for no change
-        changes[~lessons.is_vouched] = 0
+        changes[~examples.is_confirmed] = 0
     hardest = np.argsort(-changes.max(axis=1), kind="stable")[:_NEW_EXAMPLES]
-    kernel, remembered = head.kernel.including(lessons.features[hardest]), len(head.weight)
+    kernel, remembered = head.kernel.including(examples.features[hardest]), len(head.weight)
 
     # Each class counts the same, and within it corrections as much as all else.
-    kinds = 2 * lessons.labels + lessons.is_correction
+    kinds = 2 * examples.labels + examples.is_correction
     importance = 1 / np.bincount(kinds)[kinds]
-    sums = Sums.of_features(
-        kernel, lessons.features, changes, importance * settings.plot_share / importance.sum()
+    sums = NormalEquations.of_features(
+        kernel, examples.features, changes, importance * settings.plot_share / importance.sum()
     )
-    sums += Sums.of(
+    sums += NormalEquations.of(
         kernel.among_examples[:remembered],
         np.zeros((remembered, len(head.bias))),
         np.full(remembered, (1 - settings.plot_share) / remembered),
@@ -47,9 +47,9 @@ def averaged(heads: Sequence[Head]) -> Head:
     return replace(last, weight=np.mean([_padded(head, len(last.weight)) for head in heads], axis=0))
 
 
-def knowing(likeness: Likeness, lessons: Lessons, species: int) -> Likeness:
-    """The plants that a person vouched for are no longer unknown."""
-    plants = lessons.features[lessons.is_vouched & (lessons.labels < species)]
+def updated_likeness(likeness: Likeness, examples: LabelledWindows, species: int) -> Likeness:
+    """The plants that a person confirmed are no longer unknown."""
+    plants = examples.features[examples.is_confirmed & (examples.labels < species)]
     return likeness.including(thinned(plants, _NEW_EXAMPLES)) if len(plants) else likeness
 
 

@@ -20,33 +20,33 @@ _LEAST_LISTED = 0.3
 
 
 @dataclass(frozen=True)
-class Lessons:
+class LabelledWindows:
     """Arrays have a row for each window."""
 
     features: Rows
     labels: Labels
     is_correction: NDArray[np.bool_]  # the head had another answer
-    is_vouched: NDArray[np.bool_]  # a person has said that its class is there
+    is_confirmed: NDArray[np.bool_]  # a person has said that its class is there
 
     @classmethod
-    def joined(cls, parts: Sequence[Lessons]) -> Lessons:
+    def joined(cls, parts: Sequence[LabelledWindows]) -> LabelledWindows:
         return cls(
             *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
         )
 
     @classmethod
-    def vouched(cls, features: Rows, labels: Labels) -> Lessons:
+    def confirmed(cls, features: Rows, labels: Labels) -> LabelledWindows:
         return cls(features, labels, np.ones(len(labels), bool), np.ones(len(labels), bool))
 
 
 def label_windows(
     scorer: Scorer, plots: PlotWindows, settings: SelfTraining, rng: np.random.Generator
-) -> Lessons:
+) -> LabelledWindows:
     # A list outranks the guard against unknown plants, which may be what missed the species.
-    trusting = replace(scorer, likeness=None, close_ups=None)
+    unguarded = replace(scorer, likeness=None, close_ups=None)
     parts = []
     for windows, present in plots:
-        scores = scorer(windows) if present is None else trusting(windows)
+        scores = scorer(windows) if present is None else unguarded(windows)
         guesses = scores.argmax(axis=1)
         if present is None:
             labels, is_sure = guesses, _is_sure(scores, settings)
@@ -56,11 +56,13 @@ def label_windows(
         if len(kept) > _MOST_PER_PLOT:  # rare classes and corrected mistakes first
             chances = 1 / np.bincount(labels[kept])[labels[kept]] + is_correction[kept]
             kept = rng.choice(kept, _MOST_PER_PLOT, replace=False, p=chances / chances.sum())
-        is_vouched = np.full(len(kept), present is not None)
+        is_confirmed = np.full(len(kept), present is not None)
         parts.append(
-            Lessons(windows.features[kept].astype(np.float16), labels[kept], is_correction[kept], is_vouched)
+            LabelledWindows(
+                windows.features[kept].astype(np.float16), labels[kept], is_correction[kept], is_confirmed
+            )
         )
-    return Lessons.joined(parts)
+    return LabelledWindows.joined(parts)
 
 
 def _is_sure(scores: Array, settings: SelfTraining) -> NDArray[np.bool_]:
@@ -84,14 +86,16 @@ def _by_list(
     return labels, is_sure
 
 
-def mistaken_tiles(head: Head, plots: PlotWindows) -> list[Lessons]:
+def mistaken_tiles(head: Head, plots: PlotWindows) -> list[LabelledWindows]:
     """The whole tiles for which `head` names a species that is not there."""
-    lessons = []
+    examples = []
     for windows, present in plots:
         if present is not None and windows.tiles is not None:
             scores = head.probabilities(windows.tiles)
             if (is_wrong := ~present[scores.argmax(axis=1)]).any():
-                lessons.append(
-                    Lessons.vouched(windows.tiles[is_wrong], (scores * present)[is_wrong].argmax(axis=1))
+                examples.append(
+                    LabelledWindows.confirmed(
+                        windows.tiles[is_wrong], (scores * present)[is_wrong].argmax(axis=1)
+                    )
                 )
-    return lessons
+    return examples

@@ -1,5 +1,6 @@
 """Pasting photos of single plants side by side, so that the backbone sees them as it sees a plot."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,7 +45,7 @@ def lay_out(views: Sequence[View], tile: int, rng: np.random.Generator) -> list[
     collages: list[list[Pasted]] = []
     taken: dict[int, NDArray[np.bool_]] = {}
     # Large before small within a batch fills the gaps; batches keep the search short.
-    for batch in np.array_split(rng.permutation(len(views)), -(-len(views) // (8 * _OPEN_COLLAGES))):
+    for batch in np.array_split(rng.permutation(len(views)), math.ceil(len(views) / (8 * _OPEN_COLLAGES))):
         for view in sorted((views[place] for place in batch), key=lambda view: -view.side):
             if not (spot := _room(taken, view.side)):
                 taken[len(collages)] = np.zeros((tile, tile), bool)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from quadrat.learn.folds import Labels
 from quadrat.run.familiar import thinned
 from quadrat.species.methods.head import Head
-from quadrat.species.methods.kernel import Kernel, Sums
+from quadrat.species.methods.kernel import Kernel, NormalEquations
 from quadrat.species.methods.windows import Array, Rows
 
 LOGIT_SCALE = 8.0  # turns a ridge's answers, from about 0 to 1, into logits
@@ -47,7 +47,7 @@ class Labelled:
             self.features[kept], self.labels[kept], self.importance[kept], self.folds[kept], self.classes
         )
 
-    def lightened(self, penalty: float) -> float:
+    def scaled_penalty(self, penalty: float) -> float:
         """More classes share the same loss, and so need a lighter penalty."""
         return penalty * min(1, _FEW_CLASSES / len(np.unique(self.labels)))
 
@@ -81,17 +81,21 @@ def fit_kernel_head(
         importance = _SURROUNDINGS_WEIGHT * surroundings.importance / surroundings.importance.sum()
         parts.append((surroundings, either, importance))
 
-    def sums_of(fold: int) -> Sums:
+    def sums_of(fold: int) -> NormalEquations:
         sums = []
         for part, targets, importance in parts:
             rows = part.folds == fold
             sums.append(
-                Sums.of_features(kernel, part.features[rows], targets[part.labels[rows]], importance[rows])
+                NormalEquations.of_features(
+                    kernel, part.features[rows], targets[part.labels[rows]], importance[rows]
+                )
             )
         return reduce(add, sums)
 
-    def head_from(sums: Sums) -> Head:
-        return Head(sums.solved(kernel, data.lightened(penalty)), np.zeros(data.classes, np.float32), kernel)
+    def head_from(sums: NormalEquations) -> Head:
+        return Head(
+            sums.solved(kernel, data.scaled_penalty(penalty)), np.zeros(data.classes, np.float32), kernel
+        )
 
     by_fold = {fold: sums_of(fold) for fold in np.unique(data.folds)}
     total, logits = reduce(add, by_fold.values()), np.zeros((len(data.labels), data.classes), np.float32)
@@ -121,7 +125,7 @@ def _logistic_regression(data: Labelled, penalty: float) -> Head:
     weight, bias = np.zeros((len(mean), data.classes), np.float32), np.full(data.classes, -1e4, np.float32)
     bias[present] = 0
     if len(present) > 1:
-        regression = LogisticRegression(C=1 / (2 * data.lightened(penalty)), max_iter=60, tol=1e-3)
+        regression = LogisticRegression(C=1 / (2 * data.scaled_penalty(penalty)), max_iter=60, tol=1e-3)
         with warnings.catch_warnings(action="ignore"):  # the last digits need not converge
             regression.fit(centred, data.labels, data.balanced)
         columns = present[-len(regression.coef_) :]  # for two classes, only the second's

@@ -65,20 +65,20 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Sums:
+class NormalEquations:
     """All that a least-squares fit needs to know of its rows. The sums of two sets of rows add up."""
 
     gram: NDArray[np.float64]
     products: NDArray[np.float64]  # with the targets
 
     @classmethod
-    def of(cls, similarities: Rows, targets: Rows, importance: Rows) -> Sums:
+    def of(cls, similarities: Rows, targets: Rows, importance: Rows) -> NormalEquations:
         roots = np.sqrt(importance, dtype=np.float64)[:, None]
         scaled = similarities * roots
         return cls(scaled.T @ scaled, scaled.T @ (targets * roots))
 
     @classmethod
-    def of_features(cls, kernel: Kernel, features: Rows, targets: Rows, importance: Rows) -> Sums:
+    def of_features(cls, kernel: Kernel, features: Rows, targets: Rows, importance: Rows) -> NormalEquations:
         size = len(kernel.examples)
         total = cls(np.zeros((size, size)), np.zeros((size, targets.shape[1])))
         for start in range(0, len(features), _ROWS_AT_ONCE):
@@ -86,13 +86,13 @@ class Sums:
             total += cls.of(kernel(features[part]), targets[part], importance[part])
         return total
 
-    def __add__(self, other: Sums) -> Sums:
-        return Sums(self.gram + other.gram, self.products + other.products)
+    def __add__(self, other: NormalEquations) -> NormalEquations:
+        return NormalEquations(self.gram + other.gram, self.products + other.products)
 
-    def __sub__(self, other: Sums) -> Sums:
-        return Sums(self.gram - other.gram, self.products - other.products)
+    def __sub__(self, other: NormalEquations) -> NormalEquations:
+        return NormalEquations(self.gram - other.gram, self.products - other.products)
 
     def solved(self, kernel: Kernel, penalty: float) -> Array:
         """The weight of each example for each target."""
-        roughness = kernel.among_examples + _JITTER * np.eye(len(self.gram))
-        return np.linalg.solve(self.gram + penalty * roughness, self.products).astype(np.float32)
+        regulariser = kernel.among_examples + _JITTER * np.eye(len(self.gram))
+        return np.linalg.solve(self.gram + penalty * regulariser, self.products).astype(np.float32)

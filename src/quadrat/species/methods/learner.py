@@ -22,9 +22,8 @@ from quadrat.species.validation import HeldOut, close_up_thresholds, plot_thresh
 _WINDOW_SHARPNESS, _TILE_SHARPNESS = 2.0, 1.0
 _TILE_PENALTY = 4e-5
 _MOST_REMEMBERED = 3072  # examples of a kernel, which bounds the time and the memory of its fit
-# The limit of likeness lies below the least typical twentieth of the held-out plants, by as much as plots
-# of another day fall short of them.
-_LEAST_LIKE, _ANOTHER_DAY, _STRICTEST = 0.05, 0.55, 0.3
+# The limit of likeness is a low quantile of the held-out plants', less a margin for plots of another day.
+_LIMIT_QUANTILE, _LIMIT_MARGIN, _HIGHEST_LIMIT = 0.05, 0.55, 0.3
 
 
 class Learner:
@@ -129,8 +128,8 @@ class Learner:
             return likeness
         right_score = pd.Series(scores[np.arange(len(scores)), self.windows.labels])
         best_windows = right_score.groupby(self.view_of).idxmax()[plants].to_numpy()
-        low = float(np.quantile(held_out[best_windows], _LEAST_LIKE))
-        return replace(likeness, tuned_limit=min(low - _ANOTHER_DAY, _STRICTEST))
+        low = float(np.quantile(held_out[best_windows], _LIMIT_QUANTILE))
+        return replace(likeness, tuned_limit=min(low - _LIMIT_MARGIN, _HIGHEST_LIMIT))
 
     def _memory(self) -> Memory:
         data = self.windows

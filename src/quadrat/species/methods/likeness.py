@@ -14,7 +14,8 @@ from quadrat.species.methods.fitting import Labelled
 from quadrat.species.methods.kernel import Kernel
 from quadrat.species.methods.windows import Array, Rows
 
-PHOTO_SAY = 0.3  # of a window's likeness: in a strange place, a plant must look more like ours
+# The share of a window's likeness that is its photo's mean, so that a strange scene needs a closer match.
+PHOTO_WEIGHT = 0.3
 _SHARPNESS = 2.0
 _PENALTY = 0.3
 _EXAMPLES_A_CLASS, _MOST_EXAMPLES = 128, 2048
@@ -40,7 +41,7 @@ class Likeness:
     def in_photo(self, features: Rows) -> Array:
         """For all the windows of one photo."""
         likeness = self(features)
-        return (1 - PHOTO_SAY) * likeness + PHOTO_SAY * likeness.mean()
+        return (1 - PHOTO_WEIGHT) * likeness + PHOTO_WEIGHT * likeness.mean()
 
     def including(self, features: Rows) -> Likeness:
         """With more of the model's own plants."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from quadrat.run.pipeline import Pipeline
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.kernel import Kernel
-from quadrat.species.methods.likeness import PHOTO_SAY
+from quadrat.species.methods.likeness import PHOTO_WEIGHT
 from quadrat.species.methods.scorer import TILE_SAY, UNKNOWN_FACTOR
 from quadrat.species.model import SpeciesModel
 from quadrat.vision.engines import Runtime
@@ -40,7 +40,7 @@ class TileScorer(nn.Module):
             likeness = (
                 _similarities(scorer.likeness.kernel, features) @ rows.new_tensor(scorer.likeness.weight) - 1
             )
-            likeness = (1 - PHOTO_SAY) * likeness + PHOTO_SAY * likeness.mean()
+            likeness = (1 - PHOTO_WEIGHT) * likeness + PHOTO_WEIGHT * likeness.mean()
             scores = torch.where(likeness[:, None] < scorer.least_likeness, scores * UNKNOWN_FACTOR, scores)
         return scores * (green >= rows.new_tensor(scorer.least_green[: self.species]))
 

@@ -16,7 +16,7 @@ _COMPOSED_PLOTS = 2000
 _MOST_IN_A_PLOT = 5
 _BARE_PARTS = 12
 UNTUNED = 0.5  # the threshold of a species that no held-out photo has tested
-TRUST = 5  # so many photos of a species give its threshold as much say as the common one
+SHRINKAGE_PHOTOS = 5  # with so many photos, a species' threshold lies halfway to the common one
 
 
 def select(scores: Array, thresholds: Thresholds, most: int) -> Presence:
@@ -26,9 +26,9 @@ def select(scores: Array, thresholds: Thresholds, most: int) -> Presence:
     return listed
 
 
-def _middle_of_best(steps: NDArray[np.float64], merits: NDArray[np.float64]) -> float:
+def _middle_of_best(steps: NDArray[np.float64], f1s: NDArray[np.float64]) -> float:
     """The middle of the steps that are about as good as the best, which is steadier than the best alone."""
-    return float(np.median(steps[merits >= merits.max() - _NEAR_BEST]))
+    return float(np.median(steps[f1s >= f1s.max() - _NEAR_BEST]))
 
 
 def tune(scores: Array, truth: Presence, groups: Labels, evidence: Labels, start: Thresholds) -> Thresholds:
@@ -44,9 +44,9 @@ def tune(scores: Array, truth: Presence, groups: Labels, evidence: Labels, start
     shifts = np.full(len(start), common)
     for column, species in enumerate(np.flatnonzero(used)):
         if evidence[species]:
-            merits = f1_of(wanted[:, column, None], odds[:, column, None] >= _STEPS, axis=0)
-            trust = evidence[species] / (evidence[species] + TRUST)
-            shifts[species] += trust * (_middle_of_best(_STEPS, merits) - common)
+            f1s = f1_of(wanted[:, column, None], odds[:, column, None] >= _STEPS, axis=0)
+            weight = evidence[species] / (evidence[species] + SHRINKAGE_PHOTOS)
+            shifts[species] += weight * (_middle_of_best(_STEPS, f1s) - common)
     return probability(centred + shifts)
 
 

@@ -11,14 +11,14 @@ import { icon } from "../parts/icons.js";
 const PLACES = { "built in": "Built in", project: "In this project", outside: "In your folder of models" };
 
 export function modelsScreen() {
-  const { lesson, models } = app.state;
+  const { training, models } = app.state;
   const submit = (name) => teach("teach", name, false);
-  const button = h("button.primary", { disabled: !lesson.isEnough }, lesson.verb);
+  const button = h("button.primary", { disabled: !training.isEnough }, training.verb);
   const madeFirst = models.toSorted((a, b) => Boolean(b.origin) - Boolean(a.origin));
   return [
     card(
       "A model for your own place",
-      h("p", lesson.text, lesson.base && ` It starts from ${lesson.base}.`),
+      h("p", training.text, training.base && ` It starts from ${training.base}.`),
       oneLineForm("Name of the new model", button, submit, { maxlength: 60 }),
       teachingError("teach"),
     ),

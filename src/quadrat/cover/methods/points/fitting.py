@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 
 from quadrat.cover.inference.canvas import doubt_of, softmax
 from quadrat.cover.methods.points.features import Descriptors, Floats
-from quadrat.cover.methods.points.head import Lessons, Palette, PointHead, prior_logits
+from quadrat.cover.methods.points.head import Palette, PointHead, TrainingSet, prior_logits
 
 # Chosen on the training photos of three data sets, where the result barely depends on any of them.
 _CENTRES = 12
@@ -30,7 +30,7 @@ _LABEL_NOISE = 0.3
 
 @dataclass(frozen=True)
 class Space:
-    """Puts features and colours on common scales, in which two pixels' likeness is a product."""
+    """Puts features and colours on common scales, in which the kernel of two pixels is a product."""
 
     mean: Floats
     scale: Floats
@@ -72,48 +72,48 @@ def _palette(colours: Floats) -> Palette:
     return Palette(mean, scale, centres.astype(np.float32))
 
 
-def _likeness(features: Floats, basis: Floats) -> Floats:
+def _kernel(features: Floats, basis: Floats) -> Floats:
     return (features @ features.T + 1) * (basis @ basis.T)
 
 
-def fit_head(lessons: Lessons, classes: int) -> PointHead:
-    space = Space.around(Descriptors.joined([lessons.points, lessons.background]))
-    pixels, targets = lessons.points, np.eye(classes, dtype=np.float32)[lessons.labels]
+def fit_head(training_set: TrainingSet, classes: int) -> PointHead:
+    space = Space.around(Descriptors.joined([training_set.points, training_set.background]))
+    pixels, targets = training_set.points, np.eye(classes, dtype=np.float32)[training_set.labels]
     importance = np.ones(len(targets), np.float32)
     if known := pixels.prior.shape[1]:
-        kept = lessons.background
+        kept = training_set.background
         pixels = Descriptors.joined([pixels, kept])
         targets = np.vstack([targets, np.pad(kept.prior, [(0, 0), (0, classes - known)])])
         importance = np.append(importance, np.full(len(kept), _KEEPING_WEIGHT / max(1, len(kept)), "f"))
     features, basis = space.placed(pixels)
     start = prior_logits(pixels.prior.T, classes).T
-    pulls = _kernel_regression(_likeness(features, basis), start, targets, importance)
+    dual = _kernel_regression(_kernel(features, basis), start, targets, importance)
     # From a number for each pixel and class to weights on the unscaled features and basis.
-    spread = (pulls[:, :, None] * (basis @ space.whitening.T)[:, None]).reshape(len(pulls), -1)
+    spread = (dual[:, :, None] * (basis @ space.whitening.T)[:, None]).reshape(len(dual), -1)
     weights = (features * space.scale).T @ spread
     bias = spread.sum(axis=0) - space.mean @ weights
     head = PointHead(
         palette=space.palette,
         weights=weights.reshape(len(weights), classes, -1),
         bias=bias.reshape(classes, -1),
-        lessons=lessons,
+        training_set=training_set,
     )
     return head if known else _favouring_rare_classes(head)
 
 
 def _favouring_rare_classes(head: PointHead) -> PointHead:
     """On new photos a rare class is missed far more often than it is invented."""
-    background = head.lessons.background
+    background = head.training_set.background
     shares = (softmax(head.logits_at(background)).sum(axis=1) + 1) / (len(background) + 1)
     bias = head.bias.copy()
     bias[:, 0] -= _RARITY_POWER * np.log(shares)  # the basis's first value is 1
     return replace(head, bias=bias)
 
 
-def _kernel_regression(likeness: Floats, start: Floats, targets: Floats, importance: Floats) -> Floats:
-    """Logistic, with a ridge penalty. The logits are `start + likeness @ result`."""
-    likeness[np.diag_indices_from(likeness)] += 1e-2  # keeps twin pixels apart
-    root = cholesky(likeness, lower=True, overwrite_a=True, check_finite=False)
+def _kernel_regression(kernel: Floats, start: Floats, targets: Floats, importance: Floats) -> Floats:
+    """Logistic, with a ridge penalty. The logits are `start + kernel @ result`."""
+    kernel[np.diag_indices_from(kernel)] += 1e-2  # keeps twin pixels apart
+    root = cholesky(kernel, lower=True, overwrite_a=True, check_finite=False)
 
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         values = flat.reshape(targets.shape).astype(np.float32)
@@ -147,14 +147,14 @@ def most_useful(
     shortlist = rng.choice(len(candidates), size, replace=False, p=chances / chances.sum())
     known = [labelled[rng.permutation(len(labelled))[:2000]]] if labelled else []
     space = Space.around(candidates[rng.permutation(len(candidates))[:2000]])
-    likeness = _likeness(*space.placed(Descriptors.joined([candidates[shortlist], *known])))
-    unsettled, shared = likeness[:size, :size], likeness[size:, :size]
+    kernel = _kernel(*space.placed(Descriptors.joined([candidates[shortlist], *known])))
+    covariance, shared = kernel[:size, :size], kernel[size:, :size]
     noise = _LABEL_NOISE * np.eye(len(shared), dtype=np.float32)
-    unsettled -= shared.T @ np.linalg.solve(likeness[size:, size:] + noise, shared)
+    covariance -= shared.T @ np.linalg.solve(kernel[size:, size:] + noise, shared)
     chosen: list[int] = []
     for _ in range(min(wanted, size)):
-        gains = (unsettled**2).sum(axis=0) / (unsettled.diagonal() + _LABEL_NOISE)
+        gains = (covariance**2).sum(axis=0) / (covariance.diagonal() + _LABEL_NOISE)
         gains[chosen] = -1
         chosen.append(best := int(gains.argmax()))
-        unsettled -= np.outer(unsettled[best], unsettled[best]) / (unsettled[best, best] + _LABEL_NOISE)
+        covariance -= np.outer(covariance[best], covariance[best]) / (covariance[best, best] + _LABEL_NOISE)
     return shortlist[chosen].tolist()

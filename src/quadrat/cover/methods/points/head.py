@@ -45,7 +45,7 @@ def prior_logits(prior: Floats, classes: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     """What a head is fitted to. A model keeps it, so that more points can be added without the photos."""
 
     points: Descriptors
@@ -58,7 +58,7 @@ class PointHead:
     palette: Palette
     weights: Floats  # feature, class, value of the palette's basis
     bias: Floats  # class, value
-    lessons: Lessons
+    training_set: TrainingSet
 
     @property
     def classes(self) -> int:
@@ -91,12 +91,12 @@ class PointHead:
 
     def tensors(self) -> Tensors:
         tensors = prefixed("palette", vars(self.palette)) | {"weights": self.weights, "bias": self.bias}
-        tensors |= prefixed("points", vars(self.lessons.points)) | {"labels": self.lessons.labels}
-        tensors |= prefixed("background", vars(self.lessons.background))
+        tensors |= prefixed("points", vars(self.training_set.points)) | {"labels": self.training_set.labels}
+        tensors |= prefixed("background", vars(self.training_set.background))
         return {name: np.ascontiguousarray(values) for name, values in tensors.items()}
 
     @classmethod
     def of(cls, tensors: dict[str, Any]) -> Self:
         points, background = (Descriptors(**under(name, tensors)) for name in ("points", "background"))
-        lessons = Lessons(points, tensors["labels"], background)
-        return cls(Palette(**under("palette", tensors)), tensors["weights"], tensors["bias"], lessons)
+        training_set = TrainingSet(points, tensors["labels"], background)
+        return cls(Palette(**under("palette", tensors)), tensors["weights"], tensors["bias"], training_set)

@@ -24,12 +24,12 @@ from quadrat.vision.tiling import Tiles
 MOST_PIXELS = 64 * 256**2  # of the model's, in the windows that are kept in memory
 _OPEN_PICTURES = 3
 _PHOTO_SIDE = 1024  # as much of a mosaic as counts as one photo
-_GLIMPSED_PIXELS, _USUAL_WINDOW = 80, 256**2  # so many are kept of a window, and more of a larger one
+_SAMPLED_PIXELS, _USUAL_WINDOW = 80, 256**2  # so many are kept of a window, and more of a larger one
 _PLENTY = 32_000  # kept pixels, after which a window gives a tenth as many
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class WindowSample:
     """The little that is kept of every window: a few random pixels, and what makes it familiar."""
 
     spots: Spots  # in the picture
@@ -38,15 +38,15 @@ class Glimpse:
     clarity: Floats
 
 
-class Observer:
+class FeatureCache:
     def __init__(self, model: CoverModel, subjects: Mapping[Path, Subject]) -> None:
         self._model, self._subjects = model, dict(subjects)
         self._canvases: OrderedDict[Path, Canvas] = OrderedDict()
         self._windows: OrderedDict[tuple[Path, Cell], tuple[Features, Valid]] = OrderedDict()
-        self.glimpses: dict[tuple[Path, Cell], Glimpse] = {}
+        self.samples: dict[tuple[Path, Cell], WindowSample] = {}
         self.photos: dict[Path, Photo] = {}  # of those that were opened; a mosaic too has its digest
         self._sides: dict[Path, float] = {}
-        self.glimpsed_pixels, self._glimpsed = _GLIMPSED_PIXELS, 0
+        self.sampled_pixels, self._sampled = _SAMPLED_PIXELS, 0
 
     def subject(self, path: Path) -> Subject:
         """With its frame settled."""
@@ -119,12 +119,12 @@ class Observer:
         self._windows[path, cell] = features, valid
         while sum(window.pixels[..., 0].size for window, _ in self._windows.values()) > MOST_PIXELS:
             self._windows.popitem(last=False)
-        if (path, cell) not in self.glimpses:
-            wanted = round(self.glimpsed_pixels * max(1, valid.size / _USUAL_WINDOW))
-            wanted //= 1 if self._glimpsed < _PLENTY else 10
-            self._glimpsed += wanted
+        if (path, cell) not in self.samples:
+            wanted = round(self.sampled_pixels * max(1, valid.size / _USUAL_WINDOW))
+            wanted //= 1 if self._sampled < _PLENTY else 10
+            self._sampled += wanted
             spots, inside = _marked_spots(self.canvas(path), cell, valid, wanted)
-            self.glimpses[path, cell] = Glimpse(
+            self.samples[path, cell] = WindowSample(
                 spots, features.at(inside), features.embeddings, features.clarity
             )
 

@@ -31,7 +31,7 @@ class Offer:
     version: str  # changes whenever its answers could
 
 
-class Shelf:
+class Catalogue:
     def __init__(self, models: Models, outside: Path | None, hardware: dict[str, Any]) -> None:
         self._models, self._outside, self._hardware = models, outside, hardware
         self._lock = threading.Lock()

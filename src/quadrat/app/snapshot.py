@@ -1,4 +1,4 @@
-"""Where each photo stands in one task: what it would be measured from, and whether its result still holds."""
+"""One task at one moment: what each photo would be measured from, and whether its result still holds."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+from quadrat.app.catalogue import Catalogue, Offer
 from quadrat.app.contents import Contents
 from quadrat.app.fields import AREA, Field, read_fields
 from quadrat.app.project.folder import Project
 from quadrat.app.project.photos import StoredPhoto
 from quadrat.app.project.results import Result, Row
-from quadrat.app.shelf import Offer, Shelf
-from quadrat.app.wording import PageError, about_photos
-from quadrat.app.workflows.base import Lesson, Workflow
+from quadrat.app.wording import PageError, photo_errors
+from quadrat.app.workflows.base import TrainingSet, Workflow
 from quadrat.app.workflows.orders import Order
 from quadrat.io.files import key_of
 
@@ -39,17 +39,17 @@ class Item:
         return bool(self.inputs) and not self.is_current
 
 
-class Standing:
-    def __init__(self, project: Project, shelf: Shelf, workflow: Workflow[Any]) -> None:
+class Snapshot:
+    def __init__(self, project: Project, catalogue: Catalogue, workflow: Workflow[Any]) -> None:
         self.workflow, self._folder = workflow, project.folder
         self.contents = contents = Contents.of(project)
         self.model_name = contents.settings.get(model_setting(workflow), workflow.default_model)
-        self.offer = shelf.offers().get(self.model_name)
-        self.fields, self.settings = workflow.form(shelf, self.offer)
+        self.offer = catalogue.offers().get(self.model_name)
+        self.fields, self.settings = workflow.form(catalogue, self.offer)
         self.setting_problems = read_fields(self.settings, contents.settings)[1]
         paddocks = [replace(AREA, name=paddock) for paddock in contents.paddock_areas]
         self.areas, self.area_problems = read_fields(paddocks, contents.paddock_areas)
-        self.is_pooled = bool(self.offer and workflow.pools_photos(shelf, self.offer))
+        self.is_pooled = bool(self.offer and workflow.pools_photos(catalogue, self.offer))
 
         results = project.results.of(workflow.task)
         photos = [
@@ -88,9 +88,9 @@ class Standing:
         photos = {photo.path: photo.name for photo in self.contents.photos.values()}
         return photos | {file.path: file.path.name for file in self.contents.attachments}
 
-    def about(self, photos: Sequence[StoredPhoto] = ()) -> AbstractContextManager[None]:
+    def page_errors(self, photos: Sequence[StoredPhoto] = ()) -> AbstractContextManager[None]:
         """Rewords errors for the page. `photos` are the rows of the table that the library is given."""
-        return about_photos(photos, self.labels, self.file_names)
+        return photo_errors(photos, self.labels, self.file_names)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -121,13 +121,13 @@ class Standing:
                 )
 
     @cached_property
-    def lesson(self) -> Lesson:
+    def training_set(self) -> TrainingSet:
         orders = [
-            # A label that cannot be read still makes its photo one of the lesson's, to be mended.
+            # A label that cannot be read still puts its photo in the training set, to be mended.
             replace(item.order, columns=dict.fromkeys(item.problems, "") | item.values | item.order.columns)
             for item in self.items.values()
         ]
-        return self.workflow.lesson(orders, self.contents)
+        return self.workflow.training_set(orders, self.contents)
 
     def results(self, part: str = "photo", items: Sequence[Item] | None = None) -> pd.DataFrame:
         """The results that still hold, as `predict` gives them, with the photos' fields as they are now."""
