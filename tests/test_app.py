@@ -245,7 +245,9 @@ def test_calibrating_with_ruler_heights(page, app, rows):
     assert results["total_g"].sum() == pytest.approx(1.5 * rows["total_g"].sum(), rel=0.1)
     assert results["readings_used"].str.contains("height").all()
 
-    press(page, "Redo")  # on the same cuts, which a calibrated model would refuse
+    with page.expect_response("**/teach") as response:
+        press(page, "Redo")  # on the same cuts, which a calibrated model would refuse
+    app.finish(response.value.json())
     expect(page.locator(".job.active")).to_have_count(0)
     card.get_by_role("button", name="Delete").click()
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()

@@ -1,6 +1,7 @@
 import io
 import shutil
 import sys
+from functools import partial
 from importlib import import_module
 
 import pandas as pd
@@ -40,7 +41,8 @@ def test_the_command_line_gives_pythons_numbers(run, model, cuts, small, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("suffix", "read"), [("csv", pd.read_csv), ("xlsx", pd.read_excel), ("parquet", pd.read_parquet)]
+    ("suffix", "read"),
+    [("csv", pd.read_csv), ("xlsx", partial(pd.read_excel, engine="openpyxl")), ("parquet", pd.read_parquet)],
 )
 def test_a_bad_photo_keeps_its_row(run, model_folder, rows, tmp_path, suffix, read):
     (tmp_path / "a.jpg").write_text("broken")

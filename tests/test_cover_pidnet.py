@@ -97,7 +97,7 @@ def test_augmented_labels_stay_on_their_pixels(seed):
 def test_pidnet_learns_and_keeps_its_best_epoch(masks):
     small = {
         "size": 64,
-        "epochs": 25,
+        "epochs": 50,  # with half as many, the score is a matter of the seed
         "batch_size": 4,
         "learning_rate": 0.01,
         "optimiser": "adamw",
