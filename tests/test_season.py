@@ -150,7 +150,7 @@ def test_the_report_tells_the_season(walks, tmp_path):
         "3 paddocks and 6 photos",
         "<b>14</b>days of feed",
         "Cover over time",
-        "Mid · 2025-09-08",
+        "Mid · <time>2025-09-08</time>",
     ]
     assert [text for text in expected if text not in page] == []
 
