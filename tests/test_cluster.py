@@ -23,7 +23,7 @@ def cluster():
 
 @pytest.fixture
 def remote(cluster, monkeypatch):
-    monkeypatch.setattr(FrameFinder, "find", lambda *_: None)  # its small network stays on this machine
+    monkeypatch.setattr(FrameFinder, "find", lambda *_: iter(()))  # its small network stays on this machine
     return {"scheduler": cluster.scheduler_address, "device": "cpu", "cache": False}
 
 

@@ -8,8 +8,7 @@ from PIL import Image, ImageCms, ImageFilter
 import quadrat
 from quadrat.io.photos.outline import Outline
 from quadrat.io.photos.photo import read_photo
-from quadrat.run.device_orders import order_for
-from quadrat.run.framing.framer import Shot
+from quadrat.run.framing.shot import Shot
 from quadrat.vision import device_cutter
 from quadrat.vision.clarity import clarity
 from quadrat.vision.device_cutter import DeviceCutter
@@ -36,18 +35,24 @@ def blotches(seed, size=(640, 320)):
     return Image.fromarray(noise).resize(size, Image.Resampling.NEAREST).filter(ImageFilter.GaussianBlur(3))
 
 
+def assert_alike(tiles, expected):
+    gap = np.abs(tiles.cpu().numpy().astype(int) - expected).mean()
+    shifted = np.abs(np.roll(expected, 1, axis=2).astype(int) - expected).mean()
+    assert gap < shifted / 4
+
+
+def cut(orders, device):
+    return DeviceCutter(torch.device(device)).cut(orders)
+
+
 def assert_cut_alike(paths, tiler, device, outline=None):
-    shots = [Shot(read_photo(path)) for path in paths]
+    shots = [Shot(read_photo(path), on_device=True) for path in paths]
     for shot in shots:
         shot.outline = outline
-    orders = [order_for(shot, tiler) for shot in shots]
-    for shot, (tiles, scores) in zip(shots, DeviceCutter(device).cut(orders), strict=True):
+    for shot, (tiles, scores) in zip(shots, cut([shot.order(tiler) for shot in shots], device), strict=True):
         expected = tiler.tiles(shot.photo.pixels(tiler.reduction(shot.photo.size)))
-        gap = np.abs(tiles.cpu().numpy().astype(int) - expected).mean()
-        shifted = np.abs(np.roll(expected, 1, axis=2).astype(int) - expected).mean()
-        assert gap < shifted / 4, shot.whole.path.name
-        assert scores == pytest.approx(clarity(expected), rel=0.15, abs=0.03)
-    return orders
+        assert_alike(tiles, expected)
+        assert scores.cpu().numpy() == pytest.approx(clarity(expected), rel=0.15, abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -63,13 +68,30 @@ def test_every_exif_orientation_gives_the_ordinary_tiles(device, tiler, tmp_path
     for orientation in range(1, 9):
         (exif := Image.Exif())[0x0112] = orientation
         blotches(orientation).save(tmp_path / f"{orientation}.jpg", exif=exif, quality=95, subsampling=0)
-    orders = assert_cut_alike(sorted(tmp_path.iterdir()), tiler, device)
-    assert all(isinstance(order.source, bytes) for order in orders)
+    assert_cut_alike(sorted(tmp_path.iterdir()), tiler, device)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize("part", [None, Outline.of([(-20, 40), (290, 20), (310, 290), (30, 270)])])
+def test_the_frame_finder_sees_the_ordinary_overview(device, orientation, part, tmp_path):
+    (exif := Image.Exif())[0x0112] = orientation
+    blotches(0).save(path := tmp_path / "a.jpg", exif=exif, quality=95, subsampling=0)
+    ((tiles, _),) = cut([Shot(read_photo(path), on_device=True).overview(part, 64)], device)
+    assert_alike(tiles, Shot(read_photo(path)).overview(part, 64))
+
+
+def test_a_photo_is_decoded_once_for_the_finder_and_the_model(device, tmp_path):
+    blotches(0).save(path := tmp_path / "a.jpg")
+    shot, cutter = Shot(read_photo(path), on_device=True), DeviceCutter(torch.device(device))
+    overview, order = shot.overview(None, 64), shot.order(HALVES)
+    cutter.cut([overview])
+    path.unlink()
+    assert cutter.cut([order]) != [None]
+    assert cutter.cut([order]) == [None]  # and then it is forgotten
 
 
 def test_a_slanted_frame_is_straightened_alike(device, tmp_path):
     blotches(0).save(tmp_path / "a.jpg", quality=95, subsampling=0)
-    blotches(1).save(tmp_path / "b.png")
     assert_cut_alike(sorted(tmp_path.iterdir()), HALVES, device, SLANTED)
 
 
@@ -81,12 +103,12 @@ def test_other_formats_and_colour_spaces_take_the_ordinary_reader(device, tmp_pa
     blotches(2).save(tmp_path / "plain.webp", lossless=True)
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     blotches(3).save(tmp_path / "srgb.jpg", icc_profile=srgb, quality=95, subsampling=0)
-    orders = assert_cut_alike(sorted(tmp_path.iterdir()), HALVES, device)
-    assert [isinstance(order.source, bytes) for order in orders] == [False, False, False, True]
+    orders = [Shot(read_photo(path), on_device=True).order(HALVES) for path in sorted(tmp_path.iterdir())]
+    assert [order is not None for order in orders] == [False, False, False, True]
 
 
-# In a search for a frame, the processor decodes these small photos, and the device takes its pixels.
-@pytest.mark.parametrize(("cropped", "decoder_works"), [(False, True), (True, True), (True, False)])
+@pytest.mark.parametrize("cropped", [False, True])
+@pytest.mark.parametrize("decoder_works", [False, True])
 def test_a_whole_run_gives_the_ordinary_table(
     device, cropped, decoder_works, model_folder, rows, tmp_path, monkeypatch
 ):
@@ -95,7 +117,7 @@ def test_a_whole_run_gives_the_ordinary_table(
     whole = (tmp_path / "0.jpg").read_bytes()
     (tmp_path / "cut short.jpg").write_bytes(whole[: len(whole) // 2])
     (tmp_path / "hole.jpg").write_bytes(whole[: len(whole) // 2] + whole[len(whole) // 2 + 9000 :])
-    expected = quadrat.load(model_folder, device="cpu").predict(tmp_path, cropped=cropped)
+    expected = quadrat.load(model_folder, device="cpu", engine="torch").predict(tmp_path, cropped=cropped)
 
     def refuse(*_):
         raise RuntimeError("nvjpegDecodeBatched failed")

@@ -15,7 +15,7 @@ from quadrat.learn.precision import int8_ranges_for, settle_precision
 from quadrat.run.pipeline import Pipeline
 from quadrat.vision.backbone_spec import describe_backbone, resolve_backbone
 from quadrat.vision.engines import Runtime
-from quadrat.vision.engines.pytorch import TorchEngine
+from quadrat.vision.engines.pytorch import Runner
 from quadrat.vision.graph import FeatureRequest, PooledTaps
 from quadrat.vision.tiling import Tiling
 
@@ -109,19 +109,17 @@ print(np.abs(outputs - linear(inputs).numpy()).max() < 0.03, *Runtime.choose("cp
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_batches_shrink_to_the_memory(backbones, device):
     graph = request_of(backbones["dinov2"]).graph
-    engine, tiles = (
-        TorchEngine(graph, "float32", device),
-        np.random.default_rng(0).integers(0, 255, (5, *graph.input_shape), np.uint8),
-    )
-    expected = [engine.submit(run).result()[0] for run in tiles]
+    runner = Runner(graph, "float32", device)
+    tiles = np.random.default_rng(0).integers(0, 255, (5, *graph.input_shape), np.uint8)
+    expected = [runner.run([run])[0][0] for run in tiles]
 
     def small_card(_, given):
         if len(given[0]) > 1:
             raise torch.OutOfMemoryError
 
-    engine._network.register_forward_pre_hook(small_card)
-    assert np.array(engine._infer(list(tiles)))[:, 0] == pytest.approx(np.array(expected), abs=0.05)
-    assert engine._batch == 1
+    runner.network.register_forward_pre_hook(small_card)
+    assert np.array(runner.run(list(tiles)))[:, 0] == pytest.approx(np.array(expected), abs=0.05)
+    assert runner.batch == 1
 
 
 def test_runs_give_the_same_alone_and_side_by_side(backbones):

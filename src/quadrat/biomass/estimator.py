@@ -1,9 +1,9 @@
 """From photos to masses: each is tiled at the learned scale, then meets the members and the corrections."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import batched
 from typing import cast
 
 import numpy as np
@@ -22,12 +22,12 @@ from quadrat.run.framing import FramedEntry, Framing, Kind
 from quadrat.run.framing.sizes import Frame
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.rows import OK, ROUGH, UNFAMILIAR
+from quadrat.run.workers import spread
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, PatchTokens, PooledTaps
 
 _MOST_TRANSPARENT = 0.02
-_BATCH = 256  # photos whose features meet the heads in one product
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,14 @@ class Observations:
     @property
     def is_rough(self) -> Mask:
         return np.array([_is_rough(framing) for framing in self.framings])
+
+
+@dataclass(frozen=True)
+class _Observation:
+    photo: Photo | None
+    framing: Framing | None
+    status: str
+    estimate: tuple[Masses, Array] | None  # its masses and its embedding
 
 
 class Estimator:
@@ -85,19 +93,28 @@ class Estimator:
         return self.record.labels.reconcile(masses, self._leader.record.recipe.reconcile)
 
     def observe(self, entries: Sequence[FramedEntry], frame: Frame | None, label: str) -> Observations:
-        scale, channels = self.scale(frame), self.corrections.familiar.known.shape[1]
-        masses = np.full((len(entries), len(self.record.labels.names)), np.nan)
+        observed = spread(partial(self._observed, self.scale(frame)), entries, self.runtime)
+        rows = list(progress(observed, len(entries), label))
+        channels = self.corrections.familiar.known.shape[1]
         blocks = len(self.corrections.space.centre) // channels
+        masses = np.full((len(entries), len(self.record.labels.names)), np.nan)
         embeddings = np.full((len(entries), blocks, channels), np.nan, np.float32)
-        photos, framings, statuses = [], [], []
-        results = progress(self.pipeline.run(entries, scale.retile), len(entries), label)
-        for batch in _batches(enumerate(self._settled(result, scale) for result in results)):
-            photos += [result.photo for _, result in batch]
-            framings += [result.framing for _, result in batch]
-            statuses += [result.problem or self._status(result) for _, result in batch]
-            if measured := {row: result for row, result in batch if not result.problem}:
-                masses[list(measured)], embeddings[list(measured)] = self._estimates(list(measured.values()))
-        return Observations(photos, framings, statuses, masses, embeddings)
+        for place, row in enumerate(rows):
+            if row.estimate:
+                masses[place], embeddings[place] = row.estimate
+        photos, framings = [row.photo for row in rows], [row.framing for row in rows]
+        return Observations(photos, framings, [row.status for row in rows], masses, embeddings)
+
+    def _observed(self, scale: Scale, entries: Sequence[FramedEntry]) -> Iterator[_Observation]:
+        results = (self._settled(result, scale) for result in self.pipeline.run(entries, scale.retile))
+        for batch in batched(results, self.runtime.photos_at_once, strict=False):
+            measured = [result for result in batch if not result.problem]
+            estimates = zip(*self._estimates(measured), strict=True) if measured else iter(())
+            for result in batch:
+                estimate = None if result.problem else next(estimates)
+                yield _Observation(
+                    result.photo, result.framing, result.problem or self._status(result), estimate
+                )
 
     def _settled(self, result: Measured, scale: Scale) -> Measured:
         """With its final framing, and with one output for each request however many runs it took."""
@@ -143,9 +160,3 @@ def mean_of_runs(output: Array, runs: int) -> Array:
 
 def _is_rough(framing: Framing | None) -> bool:
     return bool(framing and framing.kind == Kind.UNKNOWN)
-
-
-def _batches[T](items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, _BATCH)):
-        yield batch

@@ -15,8 +15,9 @@ from quadrat.io.outputs.rule import check_all_replaceable, is_own_output, new_ou
 from quadrat.io.photos.photo import MAP_MARK, Photo
 from quadrat.io.scene import files_of
 from quadrat.messages import progress
-from quadrat.run.pipeline import Measured, read_ahead
+from quadrat.run.pipeline import Measured
 from quadrat.run.sources import Entry
+from quadrat.run.threads import read_ahead
 from quadrat.vision.cache import recall_text, remember_text
 from quadrat.vision.engines.base import Outputs
 

@@ -3,9 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,18 +15,14 @@ from quadrat.messages import progress
 from quadrat.run.framing import Framer, Framing
 from quadrat.run.passes import Pass, plan_passes
 from quadrat.run.sources import Entry
-from quadrat.run.threads import read_ahead
+from quadrat.run.threads import read_ahead, read_in_step
 from quadrat.vision.cache import recall_outputs, remember_outputs
 from quadrat.vision.clarity import clarity
 from quadrat.vision.engines import Runtime
-from quadrat.vision.engines.base import Engine, Outputs, Pending
+from quadrat.vision.engines.base import Engine, Outputs, Pending, Steps
 from quadrat.vision.graph import FeatureRequest, tensors_key
+from quadrat.vision.orders import Order
 from quadrat.vision.tiling import Tiler, Tiles
-
-if TYPE_CHECKING:
-    from quadrat.vision.device_cutter import DeviceCutter, Order
-
-_CUT_AT_ONCE = 32  # photos
 
 # Gives the tiling for one photo, in place of a request's. Its `size` and `count` must stay.
 Retile = Callable[[Any, Photo, Framing | None], Tiler]
@@ -53,11 +48,20 @@ class _Step:
     outputs: Outputs | None = None
     clarity: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     order: Order | None = None
-    tiles: Any = None  # an array, or a tensor on the GPU
+    tiles: Tiles | None = None
     runs: list[Pending] = field(default_factory=list)
 
     def take(self, tiles: Tiles) -> None:
-        self.tiles, self.clarity = tiles, clarity(tiles)
+        self.order, self.tiles, self.clarity = None, tiles, clarity(tiles)
+
+    def submit_to(self, engine: Engine) -> None:
+        if self.order:
+            self.runs = [engine.submit(self.order)]
+        elif (tiles := self.tiles) is not None:
+            per_run, self.tiles = self.of.graph.tiles, None
+            self.runs = [
+                engine.submit(tiles[start : start + per_run]) for start in range(0, len(tiles), per_run)
+            ]
 
 
 @dataclass
@@ -78,16 +82,12 @@ class Pipeline:
         self.passes, self._places = plan_passes(requests, runtime)
         self._engines: dict[str, Engine] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_engines": {}}  # a worker process borrows them
+
     def run(self, photos: Iterable[Entry | Photo], retile: Retile | None = None) -> Iterator[Measured]:
         """A `FramedEntry` has its framing settled on the way."""
-        read = partial(self._from_photo, retile=retile)
-        if not self._runtime.cuts_on_device:
-            return self._work(read_ahead(read, photos))
-        from quadrat.vision.device_cutter import DeviceCutter  # imports torch
-
-        cut = partial(_cut_on_device, DeviceCutter(self._runtime.device))
-        batches = _batched(read_ahead(read, photos, ahead=_CUT_AT_ONCE), _CUT_AT_ONCE)
-        return self._work(chain.from_iterable(read_ahead(cut, batches, ahead=2)))
+        return self._work(read_in_step(partial(self._from_photo, retile=retile), photos, self._runtime))
 
     def run_tiles(self, pictures: Iterable[Tiles], cached: bool = True) -> Iterator[Measured]:
         """The outputs for tiles that come from no one photo. They are cached by their pixels."""
@@ -121,23 +121,19 @@ class Pipeline:
         """From each pass's outputs to an output for each request."""
         return [results[number][output] for number, output in self._places]
 
-    def _from_photo(self, source: Entry | Photo, retile: Retile | None) -> _Job:
+    def _from_photo(self, source: Entry | Photo, retile: Retile | None) -> Steps[_Job]:
         header = Measured(None)
         try:
-            shot = self._framer.open(source)
+            shot = yield from self._framer.open(source)
             photo, passes = shot.photo, self.passes
             header = Measured(photo, framing=shot.framing)
             if retile:
                 passes = [replace(one, tiling=retile(one.tiling, photo, shot.framing)) for one in passes]
-            steps, pixels = [self._step(one, photo.key) for one in passes], cache(shot.pixels)
+            steps = [self._step(one, photo.key) for one in passes]
             for step in (step for step in steps if step.outputs is None):
-                tiler = step.of.tiling
-                if self._runtime.cuts_on_device:
-                    from quadrat.run.device_orders import order_for
-
-                    step.order = order_for(shot, tiler)
+                step.order = shot.order(step.of.tiling)
                 if not step.order:
-                    step.take(tiler.tiles(pixels(tiler.reduction(photo.size))))
+                    step.take(shot.tiles(step.of.tiling))
             return _Job(header, steps)
         except PhotoError as error:
             return _Job(replace(header, problem=str(error)))
@@ -170,10 +166,7 @@ class Pipeline:
     def _submit(self, job: _Job) -> None:
         for step in job.steps:
             if step.outputs is None:
-                engine, per_run = self._engine(step.of), step.of.graph.tiles
-                starts = range(0, len(step.tiles), per_run)
-                step.runs = [engine.submit(step.tiles[start : start + per_run]) for start in starts]
-                step.tiles = None
+                step.submit_to(self._engine(step.of))
         job.load = max(1, sum(len(step.runs) for step in job.steps))
 
     def _engine(self, of: Pass) -> Engine:
@@ -184,32 +177,22 @@ class Pipeline:
     def _finish(self, job: _Job) -> Measured:
         if job.header.problem:
             return job.header
-        for step in job.steps:
-            if step.outputs is None:
-                results = [run.result() for run in step.runs]
-                step.outputs = [np.concatenate(parts) for parts in zip(*results, strict=True)]
-                if step.key:
-                    remember_outputs(step.key, [*step.outputs, step.clarity])
+        try:
+            for step in (step for step in job.steps if step.outputs is None):
+                self._collect(step, job.header.photo)
+        except PhotoError as error:
+            return replace(job.header, problem=str(error))
         outputs = self.by_request([step.outputs for step in job.steps])
         return replace(job.header, outputs=outputs, clarity=job.steps[0].clarity)
 
-
-def _cut_on_device(cutter: DeviceCutter, jobs: list[_Job]) -> list[_Job]:
-    """Fill the orders of these photos. One that the device cannot take goes to the ordinary reader."""
-    ordered = [(job, step, step.order) for job in jobs for step in job.steps if step.order]
-    for (job, step, _), cut in zip(ordered, cutter.cut([order for _, _, order in ordered]), strict=True):
-        step.order, photo, tiler = None, job.header.photo, step.of.tiling
-        assert photo
-        try:
-            if cut:
-                step.tiles, step.clarity = cut
-            else:
-                step.take(tiler.tiles(photo.pixels(tiler.reduction(photo.size))))
-        except PhotoError as error:
-            job.header, job.steps = replace(job.header, problem=str(error)), []
-    return jobs
-
-
-def _batched(jobs: Iterator[_Job], size: int) -> Iterator[list[_Job]]:
-    while batch := list(islice(jobs, size)):
-        yield batch
+    def _collect(self, step: _Step, photo: Photo | None) -> None:
+        if step.order and not step.runs[0].result():  # the device refused it
+            assert photo
+            step.take(step.of.tiling.tiles(photo.pixels(step.order.reduction)))
+            step.submit_to(self._engine(step.of))
+        results = [run.result() for run in step.runs]
+        step.outputs = [np.concatenate(parts) for parts in zip(*results, strict=True)]
+        if step.order:
+            step.clarity = step.outputs.pop()
+        if step.key:
+            remember_outputs(step.key, [*step.outputs, step.clarity])

@@ -17,6 +17,7 @@ from quadrat.run.framing import framed
 from quadrat.run.maps import map_paths
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.sources import Entry, check_ids_differ
+from quadrat.run.workers import spread
 from quadrat.species.data.names import Flora
 from quadrat.species.data.plots import Plot, check_plots, plot_photos, read_plots
 from quadrat.species.data.truth import without_repeats
@@ -35,7 +36,7 @@ from quadrat.species.priors.ranges import read_ranges
 from quadrat.species.priors.selection import Thresholds
 from quadrat.species.recipe import Recipe, free_settings
 from quadrat.species.record import ModelRecord
-from quadrat.species.survey import Survey, take_survey
+from quadrat.species.survey import Sighting, Survey, take_survey
 from quadrat.task.in_memory import Photos, listed
 from quadrat.task.model import Model, with_recipe_settings
 from quadrat.task.options import Checklist, PredictOptions
@@ -104,13 +105,21 @@ class SpeciesModel(Model[ModelRecord]):
     def read(self, entries: Sequence[Entry], label: str) -> Iterator[tuple[Measured, Windows | None]]:
         """Each photo and its windows, with a progress bar of this label."""
         for result in progress(self.pipeline.run(entries), len(entries), label):
-            photo = None if result.problem else result.photo
-            yield result, self.tiler.joined(result.outputs, photo.size) if photo else None
+            yield result, self._windows(result)
+
+    def _windows(self, result: Measured) -> Windows | None:
+        photo = None if result.problem else result.photo
+        return self.tiler.joined(result.outputs, photo.size) if photo else None
 
     def survey(self, entries: Sequence[Entry], label: str = "Predicting") -> Survey:
-        width = self.record.backbone.architecture.width
-        results = self.read(entries, label)
-        return take_survey(entries, results, self.scorer, self.seen_from, width, self.weights.familiar)
+        sightings = progress(spread(self._sightings, entries, self.runtime), len(entries), label)
+        species, width = len(self.species_names), self.record.backbone.architecture.width
+        return take_survey(entries, sightings, species, width, tells_unknown=bool(self.scorer.likeness))
+
+    def _sightings(self, entries: Sequence[Entry]) -> Iterator[Sighting]:
+        scorer, seen_from = self.scorer, self.seen_from
+        for result in self.pipeline.run(entries):
+            yield Sighting.of(result, self._windows(result), scorer, seen_from, self.weights.familiar)
 
     def list_species(
         self,

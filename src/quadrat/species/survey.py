@@ -1,7 +1,8 @@
 """What a model saw in a set of plot photos, before any prior or threshold."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,16 +43,47 @@ class Survey:
         return self.measured[places] & (firsts == np.arange(len(places)))
 
 
+@dataclass(frozen=True)
+class Sighting:
+    """One photo's row of a `Survey`."""
+
+    photo: Photo | None
+    framing: Framing | None
+    status: str
+    arrays: dict[str, Any] = field(default_factory=dict)  # by their names there; none if it failed
+
+    @classmethod
+    def of(
+        cls,
+        result: Measured,
+        windows: Windows | None,
+        scorer: Scorer,
+        seen_from: Thresholds,
+        familiar: Familiar | None = None,
+    ) -> Sighting:
+        if windows is None:
+            return cls(result.photo, result.framing, str(result.problem))
+        doubt = (
+            familiar.doubt(windows.features, result.clarity) if familiar else quality_fault(result.clarity)
+        )
+        scores = scorer(windows)[:, : len(seen_from)]
+        arrays = {
+            "measured": True,
+            "scores": scores.max(axis=0),
+            "best_window": scores.argmax(axis=0),
+            "extent": (scores >= seen_from).mean(axis=0),
+            "embeddings": windows.features.mean(axis=0, dtype=np.float32),
+        }
+        if scorer.likeness:
+            arrays["unknown_share"] = _unknown_share(scores, seen_from, windows.green)
+        return cls(result.photo, result.framing, doubt or OK, arrays)
+
+
 def take_survey(
-    entries: Sequence[Entry],
-    results: Iterable[tuple[Measured, Windows | None]],
-    scorer: Scorer,
-    seen_from: Thresholds,
-    width: int,
-    familiar: Familiar | None = None,
+    entries: Sequence[Entry], sightings: Iterable[Sighting], species: int, width: int, tells_unknown: bool
 ) -> Survey:
-    """A photo that failed has no windows. `width` is the number of their features."""
-    shape = (len(entries), len(seen_from))
+    """`width` is the number of a window's features."""
+    shape = (len(entries), species)
     survey = Survey(
         entries=entries,
         photos=[],
@@ -62,27 +94,14 @@ def take_survey(
         best_window=np.zeros(shape, np.uint32),
         extent=np.zeros(shape, np.float16),
         embeddings=np.zeros((len(entries), width), np.float32),
-        unknown_share=np.full(len(entries), np.nan) if scorer.likeness else None,
+        unknown_share=np.full(len(entries), np.nan) if tells_unknown else None,
     )
-    for place, (result, windows) in enumerate(results):
-        survey.photos.append(result.photo)
-        survey.framings.append(result.framing)
-        if windows is None:
-            survey.statuses.append(str(result.problem))
-            continue
-        doubt = (
-            familiar.doubt(windows.features, result.clarity) if familiar else quality_fault(result.clarity)
-        )
-        survey.statuses.append(doubt or OK)
-        all_classes = scorer(windows)
-        scores = all_classes[:, : len(seen_from)]
-        survey.measured[place] = True
-        survey.scores[place] = scores.max(axis=0)
-        survey.best_window[place] = scores.argmax(axis=0)
-        survey.extent[place] = (scores >= seen_from).mean(axis=0)
-        survey.embeddings[place] = windows.features.mean(axis=0, dtype=np.float32)
-        if survey.unknown_share is not None:
-            survey.unknown_share[place] = _unknown_share(scores, seen_from, windows.green)
+    for place, sighting in enumerate(sightings):
+        survey.photos.append(sighting.photo)
+        survey.framings.append(sighting.framing)
+        survey.statuses.append(sighting.status)
+        for name, row in sighting.arrays.items():
+            getattr(survey, name)[place] = row
     return survey
 
 

@@ -1,159 +1,147 @@
-"""Cuts tiles on a GPU, many photos at once: decode, straighten, turn, crop, resize and check.
-
-Each tile is one homography, from its own unit square to that of the stored photo. The tiler's `Layout` and
-the frame's `Outline` decide it, as they do on the processor.
-"""
+"""Fills orders on a GPU, many photos at once: decode, straighten, turn, crop, resize and check."""
 
 import math
 import threading
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from itertools import batched
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 from torchvision import io
 
-from quadrat.io.photos.outline import Outline
 from quadrat.vision.clarity import clarity
-from quadrat.vision.tiling import Layout
+from quadrat.vision.orders import Order
 
-_PIXELS_AT_ONCE = 40_000_000  # of photos and of samples together: about 1 GB
-_QUARTER_TURNS = (None, Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270)
+_BYTES_A_PIXEL = 25  # while it is resampled
+_AT_ONCE, _KEPT = 0.03, 0.1  # shares of a card's memory: for one batch, and for photos between two orders
+_SMALL_CARD = 8 * 10**9  # bytes
 
-Cut = tuple[Tensor, np.ndarray]  # a photo's tiles on the device, and their clarity
+# Its successor, TorchCodec, has no CUDA build on PyPI for Windows.
+warnings.filterwarnings("ignore", "The image decoding and encoding capabilities of TorchVision")
 
-
-@dataclass(frozen=True)
-class Order:
-    """The tiles that are wanted from one photo."""
-
-    source: bytes | np.ndarray  # a JPEG's file, or pixels that are already decoded
-    reduction: int  # how many times smaller the source is made first
-    homographies: np.ndarray  # tile, 3, 3
-    size: int  # of a tile
-    oversampling: int  # samples along each of its pixels, so that shrinking loses no detail
-
-    @classmethod
-    def of(
-        cls,
-        source: bytes | np.ndarray,
-        reduction: int,
-        upright: Image.Transpose | None,
-        photo_size: tuple[int, int],
-        outline: Outline | None,
-        layout: Layout,
-        size: int,
-    ) -> Order:
-        """`upright` turns the source into the photo, and `layout` lies in the photo or inside its outline."""
-        left, top, right, bottom = np.array(layout.boxes).T
-        boxes = np.zeros((len(left), 3, 3))
-        boxes[:, 0, 0], boxes[:, 0, 2] = right - left, left
-        boxes[:, 1, 1], boxes[:, 1, 2] = bottom - top, top
-        boxes[:, 2, 2] = 1
-        in_view = _undoing(_QUARTER_TURNS[layout.turns]) @ _shrinking(layout.size) @ boxes
-        in_photo = _shrinking(photo_size) @ outline.perspective @ in_view if outline else in_view
-        longest = max(abs(right[0] - left[0]), abs(bottom[0] - top[0]))
-        return cls(source, reduction, _undoing(upright) @ in_photo, size, math.ceil(longest / size))
-
-
-def _shrinking(size: tuple[int, int]) -> np.ndarray:
-    """From pixels to the unit square."""
-    return np.diag([1 / size[0], 1 / size[1], 1])
+type Cut = tuple[Tensor, Tensor | None]  # a photo's tiles and, but for an overview, their clarity
 
 
 @cache
-def _undoing(turn: Image.Transpose | None) -> np.ndarray:
-    """From the unit square of a turned picture to the original's, by seeing where Pillow puts its corners."""
-    corners = Image.fromarray(np.array([[(0, 0, 1), (1, 0, 1)], [(0, 1, 1), (1, 1, 1)]], np.uint8))
-    (origin, across), (down, _) = np.asarray(corners if turn is None else corners.transpose(turn), float)
-    return np.stack([across - origin, down - origin, origin], axis=1)
+def cutter_on(device: torch.device) -> DeviceCutter:
+    """The frame finder's engine and the model's share one, so that a photo is decoded once."""
+    return DeviceCutter(device)
 
 
 class DeviceCutter:
-    """Threads may share one. Each works on a CUDA stream of its own, and so never waits for the network."""
+    """Threads may share one, if each works on a CUDA stream of its own."""
 
-    def __init__(self, device: str) -> None:
-        self._device = torch.device(device)
-        self._thread = threading.local()
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        is_card = device.type == "cuda"
+        self._memory = torch.cuda.get_device_properties(device).total_memory if is_card else _SMALL_CARD
+        self._kept: dict[str, Tensor] = {}  # by digest, the oldest first
+        self._kept_bytes = 0
+        self._keeping = threading.Lock()
 
     def cut(self, orders: Sequence[Order]) -> list[Cut | None]:
         """None for a photo that the device could not decode, or had no room for."""
         cuts: list[Cut | None] = [None] * len(orders)
-        with self._stream(), torch.no_grad(), suppress(torch.OutOfMemoryError):
-            sources = self._decoded(orders)
-            for places in _batches(orders, sources):
-                photos = torch.stack([sources.pop(place) for place in places])
-                tiles = _resampled(photos, [orders[place] for place in places])
-                # Fetching this also waits for the tiles, so that another stream may then read them.
-                scores = clarity(tiles.flatten(0, 1), torch).unflatten(0, (len(places), -1)).cpu().numpy()
-                for place, *cut in zip(places, tiles, scores, strict=True):
-                    cuts[place] = cut[0], cut[1]
+        with suppress(torch.OutOfMemoryError):
+            photos = self._photos(orders)
+            for places in self._batches(orders, photos):
+                alike = [orders[place] for place in places]
+                tiles = _resampled(torch.stack([photos[place] for place in places]), alike)
+                scores: Sequence[Tensor | None] = [None] * len(places)
+                if not alike[0].is_overview:
+                    scores = clarity(tiles.flatten(0, 1), torch).chunk(len(places))
+                for place, cut in zip(places, zip(tiles, scores, strict=True), strict=True):
+                    cuts[place] = cut
         return cuts
 
-    def _stream(self) -> AbstractContextManager[Any]:
-        if self._device.type != "cuda":
-            return nullcontext()
-        if not hasattr(self._thread, "stream"):
-            self._thread.stream = torch.cuda.Stream(self._device)
-        return torch.cuda.stream(self._thread.stream)
+    def _photos(self, orders: Sequence[Order]) -> dict[int, Tensor]:
+        """Each as (RGB, height, width) on the device, by its place."""
+        with self._keeping:
+            taken = {place: self._take(order.digest) for place, order in enumerate(orders)}
+        photos = {place: photo for place, photo in taken.items() if photo is not None}
+        if self._device.type == "cuda":
+            for photo in photos.values():  # another stream made it
+                photo.record_stream(torch.cuda.current_stream(self._device))
+        photos |= self._decoded({place: orders[place].path for place in taken if place not in photos})
+        with self._keeping:
+            for place, photo in photos.items():
+                if orders[place].is_overview:
+                    self._keep(orders[place].digest, photo)
+        return photos
 
-    def _decoded(self, orders: Sequence[Order]) -> dict[int, Tensor]:
-        """Each source as (RGB, height, width) on the device, by its place."""
-        sources, files = {}, {}
-        for place, order in enumerate(orders):
-            if isinstance(order.source, bytes):
-                files[place] = torch.frombuffer(bytearray(order.source), dtype=torch.uint8)
-            else:
-                sources[place] = torch.tensor(order.source, device=self._device).permute(2, 0, 1)
-        return sources | self._decoded_jpegs(files)
+    def _take(self, digest: str) -> Tensor | None:
+        photo = self._kept.pop(digest, None)
+        self._kept_bytes -= 0 if photo is None else photo.nbytes
+        return photo
 
-    def _decoded_jpegs(self, files: dict[int, Tensor]) -> dict[int, Tensor]:
+    def _keep(self, digest: str, photo: Tensor) -> None:
+        self._take(digest)
+        self._kept[digest] = photo
+        self._kept_bytes += photo.nbytes
+        while self._kept_bytes > _KEPT * self._memory:
+            self._take(next(iter(self._kept)))
+
+    def _decoded(self, paths: dict[int, str]) -> dict[int, Tensor]:
         """One file that the decoder refuses fails a whole batch, which is then tried one by one."""
-        if not files:
+        if not paths:
             return {}
-        with suppress(RuntimeError, AttributeError):  # the second, in a torchvision without the decoder
-            decoded = io.decode_jpeg(list(files.values()), io.ImageReadMode.RGB, self._device)
-            if self._device.type == "cuda":
-                torch.cuda.current_stream(self._device).synchronize()
-            return dict(zip(files, decoded, strict=True))
-        singles = [self._decoded_jpegs({place: files[place]}) for place in files] if len(files) > 1 else []
-        return {place: pixels for single in singles for place, pixels in single.items()}
+        with suppress(RuntimeError, OSError, AttributeError):  # the last, in a torchvision without a decoder
+            files = [torch.from_numpy(np.fromfile(path, np.uint8)) for path in paths.values()]
+            self._wait()  # the decoder has its own stream, and may be given memory that this one just freed
+            photos = io.decode_jpeg(files, io.ImageReadMode.RGB, self._device)
+            self._wait()
+            return dict(zip(paths, photos, strict=True))
+        singles = [self._decoded({place: paths[place]}) for place in paths] if len(paths) > 1 else []
+        return {place: photo for single in singles for place, photo in single.items()}
 
+    def _wait(self) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.current_stream(self._device).synchronize()
 
-def _batches(orders: Sequence[Order], sources: dict[int, Tensor]) -> Iterator[list[int]]:
-    """The places of photos that have the same shapes, a bounded number of pixels at a time."""
-    alike = defaultdict(list)
-    for place, pixels in sources.items():
-        order = orders[place]
-        alike[
-            pixels.shape[1:], order.reduction, len(order.homographies), order.size, order.oversampling
-        ].append(place)
-    for (shape, _, tiles, size, oversampling), places in alike.items():
-        most = max(1, _PIXELS_AT_ONCE // (math.prod(shape) + tiles * (size * oversampling) ** 2))
-        yield from (places[start : start + most] for start in range(0, len(places), most))
+    def _batches(self, orders: Sequence[Order], photos: dict[int, Tensor]) -> Iterator[Sequence[int]]:
+        """The places of photos that have the same shapes, a bounded number of pixels at a time."""
+        alike = defaultdict(list)
+        for place, photo in photos.items():
+            order = orders[place]
+            tiles = len(order.homographies), order.size, order.oversampling
+            alike[photo.shape[1:], tiles, order.reduction, order.is_overview].append(place)
+        for (shape, (count, size, oversampling), *_), places in alike.items():
+            pixels = math.prod(shape) + count * (size * oversampling) ** 2
+            most = max(1, int(_AT_ONCE * self._memory / _BYTES_A_PIXEL / pixels))
+            yield from batched(places, most, strict=False)
 
 
 def _resampled(photos: Tensor, orders: Sequence[Order]) -> Tensor:
     """(photo, RGB, height, width) to (photo, tile, height, width, RGB)."""
-    first, device = orders[0], photos.device
-    pixels = avg_pool2d(photos.float(), first.reduction, ceil_mode=True)
-    homographies = torch.tensor(np.stack([order.homographies for order in orders]), dtype=torch.float32)
+    first = orders[0]
+    pixels = photos.float()
+    if first.reduction > 1:
+        pixels = avg_pool2d(pixels, first.reduction, ceil_mode=True)
     side = first.size * first.oversampling
-    steps = (torch.arange(side, device=device) + 0.5) / side
-    # Summed by hand: a matrix product may run in TF32, which would misplace samples by a pixel.
-    across, down, origin = homographies.to(device)[:, :, None, None].unbind(-1)
-    points = across * steps[:, None] + (down * steps[:, None, None] + origin)  # photo, tile, y, x, 3
-    grid = (2 * points[..., :2] / points[..., 2:] - 1).flatten(1, 2)
-    samples = grid_sample(pixels, grid, "bicubic", "reflection", align_corners=False)
+    grid = _grid(np.stack([order.homographies for order in orders]), side, photos.device)
+    kernel = "bilinear" if first.is_overview else "bicubic"
+    samples = grid_sample(pixels, grid, kernel, "reflection", align_corners=False)
     tiles = samples.unflatten(2, (-1, side)).transpose(1, 2).flatten(0, 1)
-    if first.oversampling > 1:
+    if first.is_overview:
+        tiles = avg_pool2d(tiles, first.oversampling)
+    elif first.oversampling > 1:
         tiles = interpolate(tiles, first.size, mode="bicubic", antialias=True)
     as_bytes = tiles.round().clamp(0, 255).to(torch.uint8)
     return as_bytes.permute(0, 2, 3, 1).contiguous().unflatten(0, (len(orders), -1))
+
+
+def _grid(homographies: np.ndarray, side: int, device: torch.device) -> Tensor:
+    """Where each sample lies in its photo, from -1 to 1: (photo, tile × y, x, 2)."""
+    centred = np.array([[2, 0, -1], [0, 2, -1], [0, 0, 1]]) @ homographies
+    steps = (torch.arange(side, device=device) + 0.5) / side
+    # Summed by hand: a matrix product may run in TF32, which would misplace samples by a pixel.
+    matrices = torch.tensor(centred, dtype=torch.float32).to(device, non_blocking=True)
+    across, down, origin = matrices[:, :, None, None].unbind(-1)
+    points = across * steps[:, None] + (down * steps[:, None, None] + origin)  # photo, tile, y, x, 3
+    return (points[..., :2] / points[..., 2:]).flatten(1, 2)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from quadrat.cover.inference.subject import Subject
 from quadrat.cover.recipe import SmallRecipe, largest_window
 from quadrat.cover.record import ModelRecord
 from quadrat.errors import PhotoError
-from quadrat.io.scene import Picture, Scene
+from quadrat.io.scene import Picture, Scene, is_mosaic
 from quadrat.messages import progress
-from quadrat.run.framing import Framer
+from quadrat.run.framing import FramedEntry, Framer
 from quadrat.run.pipeline import Measured
-from quadrat.run.threads import read_ahead
+from quadrat.run.threads import read_in_step
+from quadrat.vision.engines.base import Steps
 from quadrat.vision.tiling import Tiles
 
 _LONG_JOB = 100  # windows, from which a picture gets a progress bar of its own
@@ -41,17 +42,21 @@ class Mapper:
     framer: Framer
 
     def maps(self, subjects: Sequence[Subject], cached: bool = False) -> Iterator[Mapped]:
+        """With a progress bar."""
+        return progress(self.each_map(subjects, cached), len(subjects), "Predicting")
+
+    def each_map(self, subjects: Sequence[Subject], cached: bool = False) -> Iterator[Mapped]:
         """Votes are nearly as large as the picture, and so worth caching only to resume within a mosaic."""
         cached = cached and not isinstance(self.record.recipe, SmallRecipe)  # which is quicker than the disk
         settled: list[Subject] = []
 
         def jobs() -> Iterator[Job | str]:
-            for subject, job in read_ahead(self._prepared, subjects):
+            for subject, job in read_in_step(self._prepared, subjects, self.framer.runtime):
                 settled.append(subject)
                 yield job
 
         classified = classify(jobs(), lambda windows: self.infer(windows, cached))
-        for place, (job, strips) in enumerate(progress(classified, len(subjects), "Predicting")):
+        for place, (job, strips) in enumerate(classified):
             subject = settled[place]
             if isinstance(job, str):
                 yield Mapped(subject, job, strips)
@@ -73,10 +78,13 @@ class Mapper:
         factors = subject.header(scene).factors(self.record.resolution_cm, recipe)
         return Job(scene, factors, recipe.size, recipe.overlap, largest_window(recipe))
 
-    def _prepared(self, subject: Subject) -> tuple[Subject, Job | str]:
-        subject, scene = subject.settled(self.framer), None
+    def _prepared(self, subject: Subject) -> Steps[tuple[Subject, Job | str]]:
+        scene, shot, entry = None, None, subject.entry
         try:
-            scene = subject.open(self.record.recipe.channels, self.record.channels)
+            if isinstance(entry, FramedEntry) and not is_mosaic(entry.path):
+                shot = yield from self.framer.open(entry, on_device=False)  # its windows are cut here
+                subject = replace(subject, entry=replace(entry, outline=shot.outline, framing=shot.framing))
+            scene = subject.open(self.record.recipe.channels, self.record.channels, shot)
             return subject, self.job(scene, subject)
         except PhotoError as error:
             if scene:

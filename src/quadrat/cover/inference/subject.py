@@ -17,8 +17,10 @@ from quadrat.io.files import digest_of
 from quadrat.io.photos.outline import Outline
 from quadrat.io.photos.photo import Photo, read_photo
 from quadrat.io.scene import MOSAIC_SUFFIXES, Channels, Picture, Scene, open_scene
+from quadrat.io.scene.picture import picture_of
 from quadrat.messages import progress
 from quadrat.run.framing import FramedEntry, Framer, Framing, framed, given_frame
+from quadrat.run.framing.shot import Shot
 from quadrat.run.sources import Entry
 from quadrat.run.threads import read_ahead
 from quadrat.run.visits import column_of
@@ -64,16 +66,19 @@ class Subject:
             return self
         return replace(self, entry=framer.settle(self.entry))
 
-    def open(self, asked: Channels, learned: Channels | None = None) -> Scene:
-        """What lies outside the frame has no data."""
-        if not self.outline:
+    def open(self, asked: Channels, learned: Channels | None = None, shot: Shot | None = None) -> Scene:
+        """What lies outside the frame has no data. A `shot` of the photo may have decoded it already."""
+        if not (self.outline or shot):
             return open_scene(self.path, asked, learned)
-        photo = read_photo(self.path)
+        shot = shot or Shot(read_photo(self.path))
+        photo = shot.whole
+        if not self.outline:
+            return picture_of(photo, shot.whole_pixels())
         self.outline.check_inside(photo.size)
         inside = self.outline.mask(photo.size)
         if opacity := photo.opacity():
             inside &= np.asarray(opacity) > 0
-        return Picture(photo.pixels(), Image.fromarray(inside), photo)
+        return Picture(shot.whole_pixels(), Image.fromarray(inside), photo)
 
     def header(self, scene: Scene) -> Header:
         assert scene.photo

@@ -1,7 +1,8 @@
 """One run over many pictures: each is mapped, tallied and written, unless an earlier run did that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ from quadrat.run.familiar import Familiar
 from quadrat.run.maps import remove_map
 from quadrat.run.rows import OK
 from quadrat.run.threads import read_ahead
+from quadrat.run.workers import spread
 from quadrat.version import __version__
 
 
@@ -41,6 +43,11 @@ class Order:
     subject: Subject
     files: Sequence[Path] = ()  # to write: none, its map, or that and its polygons
     spots: Spots = field(default_factory=lambda: np.empty((0, 2), np.int64))  # where to read the map
+    key: str | None = None  # of its finding, in the cache
+
+    @property
+    def path(self) -> Path:
+        return self.subject.path
 
 
 @dataclass(frozen=True)
@@ -52,25 +59,39 @@ class Survey:
     indices: Sequence[str] = ()
 
     def findings(self, orders: Sequence[Order], has_mosaics: bool = False) -> list[Finding]:
+        def each[T](
+            work: Callable[[Sequence[Order]], Iterator[T]], some: Sequence[Order], label: str
+        ) -> list[T]:
+            # A mosaic's windows are many enough to keep the engine busy.
+            done = work(some) if has_mosaics else spread(work, some, self.mapper.framer.runtime)
+            return list(progress(done, len(some), label))
+
+        saved: list[tuple[Order, Finding | None]] = [(order, None) for order in orders]
+        if self.model_key:
+            saved = each(self._looked_up, orders, "Reading photos")
+        left = [order for order, finding in saved if not finding]
+        found = iter(each(partial(self._mapped, has_mosaics), left, "Predicting"))
+        return [finding or next(found) for _, finding in saved]
+
+    def _looked_up(self, orders: Sequence[Order]) -> Iterator[tuple[Order, Finding | None]]:
+        """Each order with its key, and with what an earlier run found."""
         settings = key_of(__version__, self.model_key, self.polygons and self.polygons.key, self.indices)
 
-        def look_up(order: Order) -> tuple[str | None, Finding | None]:
-            path = order.subject.path
-            key = self.model_key and finding_key(path, settings, order.subject.stated, order.spots.tolist())
-            return (key, recall_finding(key, path, order.files)) if key else (None, None)
+        def look_up(order: Order) -> tuple[Order, Finding | None]:
+            key = finding_key(order.path, settings, order.subject.stated, order.spots.tolist())
+            return replace(order, key=key), recall_finding(key, order.path, order.files) if key else None
 
-        saved = list(progress(read_ahead(look_up, orders), len(orders), "Reading photos"))
-        findings = {place: finding for place, (_, finding) in enumerate(saved) if finding}
-        left = [place for place in range(len(orders)) if place not in findings]
-        maps = self.mapper.maps([orders[place].subject for place in left], cached=has_mosaics)
-        for mapped, place in zip(maps, left, strict=True):
-            order = orders[place]
-            findings[place] = finding = self._finding(mapped, order)
+        return read_ahead(look_up, orders)
+
+    def _mapped(self, has_mosaics: bool, orders: Sequence[Order]) -> Iterator[Finding]:
+        maps = self.mapper.each_map([order.subject for order in orders], cached=has_mosaics)
+        for mapped, order in zip(maps, orders, strict=True):
+            finding = self._finding(mapped, order)
             if order.files and finding.whole is None:
-                remove_map(order.files[0], order.subject.path)
-            if key := saved[place][0]:
-                remember_finding(key, finding, order.files)
-        return [findings[place] for place in range(len(orders))]
+                remove_map(order.files[0], order.path)
+            if order.key:
+                remember_finding(order.key, finding, order.files)
+            yield finding
 
     def _finding(self, mapped: Mapped, order: Order) -> Finding:
         job = mapped.job

@@ -32,11 +32,15 @@ class Picture(Scene):
 
 def read_picture(path: Path) -> Picture:
     photo = read_photo(path)
-    image, opacity = photo.pixels(), photo.opacity()
+    return picture_of(photo, photo.pixels())
+
+
+def picture_of(photo: Photo, image: Image.Image) -> Picture:
+    opacity = photo.opacity()
     if opacity or not _is_stitched(photo):
         return Picture(image, opacity, photo)
     read, whole = _reader(image), (0, 0, *image.size)
-    borders = find_borders(read, image.size, is_lossy=path.suffix.lower() in (".jpg", ".jpeg"))
+    borders = find_borders(read, image.size, is_lossy=photo.path.suffix.lower() in (".jpg", ".jpeg"))
     if borders:
         values, _ = read(whole, image.size)
         outside = np.logical_or.reduce([border.covers(values, whole) for border in borders])

@@ -1,10 +1,8 @@
-"""Settles one photo's framing, and decodes the photo once for the frame finder and the model."""
+"""Settles one photo's framing: from what the user said, from a frame that is found, or from its lens."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-
-from PIL import Image
 
 from quadrat.errors import PhotoError
 from quadrat.io.photos.outline import Outline
@@ -14,9 +12,11 @@ from quadrat.messages import progress
 from quadrat.run.framing.crops import is_crop
 from quadrat.run.framing.kinds import FramedEntry, Framing, Kind
 from quadrat.run.framing.lens import ground_cm, proportions
+from quadrat.run.framing.shot import Shot
 from quadrat.run.sources import Entry
-from quadrat.run.threads import read_ahead
+from quadrat.run.threads import in_step, read_in_step
 from quadrat.vision.engines import Runtime
+from quadrat.vision.engines.base import Steps
 from quadrat.vision.frames.finder import FrameFinder
 from quadrat.vision.tiling import fits_shape, shape_of
 
@@ -24,83 +24,46 @@ _FRAMELESS = (Kind.CROPPED, Kind.CAMERA_HEIGHT, Kind.WHOLE_PHOTO)
 _SLIVER = 0.1  # of a crop, that the edges of its own frame may take up
 
 
-class Shot:
-    """A photo on its way to a model. It keeps what has been decoded."""
-
-    def __init__(self, whole: Photo) -> None:
-        self.whole = whole
-        self.outline: Outline | None = None
-        self.framing: Framing | None = None
-        self.decoded: dict[int, Image.Image] = {}  # the whole photo, by reduction
-
-    @property
-    def photo(self) -> Photo:
-        """What is measured: the inside of the frame, if there is one."""
-        return (
-            replace(self.whole, size=self.outline.size, outline=self.outline) if self.outline else self.whole
-        )
-
-    def pixels(self, reduction: int = 1) -> Image.Image:
-        """Of `photo`."""
-        if not self.outline:
-            return self.whole_pixels(reduction)
-        image = self.whole_pixels(min(reduction, self._usual_reduction))
-        if reduction > self._usual_reduction:
-            image = image.reduce(reduction // self._usual_reduction)
-        return self.outline.straightened(image, max(image.size) / max(self.whole.size))
-
-    def overview(self) -> Image.Image:
-        """The whole photo, for the frame finder."""
-        return self.whole_pixels(self._usual_reduction)
-
-    @property
-    def _usual_reduction(self) -> int:
-        """The one that a model most often asks for next."""
-        megapixels = self.whole.size[0] * self.whole.size[1] / 1e6
-        return 1 if megapixels < 1.95 else 2 if megapixels < 30 else 4
-
-    def whole_pixels(self, reduction: int) -> Image.Image:
-        if reduction not in self.decoded:
-            self.decoded[reduction] = self.whole.pixels(reduction)
-        return self.decoded[reduction]
-
-
 class Framer:
     """Threads may share one."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._finder = FrameFinder(runtime)
+        self.runtime, self._finder = runtime, FrameFinder(runtime)
 
-    def open(self, source: Entry | Photo) -> Shot:
+    def open(self, source: Entry | Photo, on_device: bool = True) -> Steps[Shot]:
         """The photo, with its framing if it is a `FramedEntry`. Raises `PhotoError`."""
-        shot = Shot(read_photo(source.path))
+        shot = Shot(read_photo(source.path), on_device and self.runtime.cuts_on_device)
         shot.outline = source.outline
         if source.outline:
             source.outline.check_inside(shot.whole.size)
         if isinstance(source, FramedEntry):
-            shot.framing = source.framing or self._framing(source, shot)
+            shot.framing = source.framing or (yield from self._framing(source, shot))
             shot.outline = shot.framing.outline
         return shot
 
     def settle(self, entry: FramedEntry) -> FramedEntry:
         """With its `framing` and `outline`. A mosaic or an unreadable photo comes back as it was."""
+        return in_step(self._settling(entry))[0]
+
+    def settle_all(self, entries: Sequence[FramedEntry]) -> list[FramedEntry]:
+        settled = read_in_step(self._settling, entries, self.runtime)
+        return list(progress(settled, len(entries), "Finding frames"))
+
+    def _settling(self, entry: FramedEntry) -> Steps[FramedEntry]:
         with suppress(PhotoError):
             if not is_mosaic(entry.path):
-                shot = self.open(entry)
+                shot = yield from self.open(entry)
                 return replace(entry, outline=shot.outline, framing=shot.framing)
         return entry
 
-    def settle_all(self, entries: Sequence[FramedEntry]) -> list[FramedEntry]:
-        return list(progress(read_ahead(self.settle, entries), len(entries), "Finding frames"))
-
-    def _framing(self, entry: FramedEntry, shot: Shot) -> Framing:
+    def _framing(self, entry: FramedEntry, shot: Shot) -> Steps[Framing]:
         photo = shot.whole
         if entry.outline:
             return _in_frame(Kind.CORNERS, entry.outline, photo, entry.frame_cm)
         if entry.stated == Kind.CROPPED:
             return _cropped(photo, entry.frame_cm)
         may_be_crop = entry.needs_scale and entry.stated not in _FRAMELESS and _is_crop_of_frame(photo, entry)
-        if entry.stated not in _FRAMELESS and (found := self._finder.find(photo, shot.overview)):
+        if entry.stated not in _FRAMELESS and (found := (yield from self._finder.find(shot))):
             is_sliver = found.area > (1 - _SLIVER) * photo.size[0] * photo.size[1]
             if not (may_be_crop and is_sliver):
                 return _in_frame(Kind.FOUND, found, photo, entry.frame_cm)

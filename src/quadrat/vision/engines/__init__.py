@@ -3,15 +3,17 @@
 import ctypes
 import sys
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import get_args
 
 from quadrat.errors import QuadratError, suggest
+from quadrat.io.files import key_of
 from quadrat.io.models.model_folder import Tensors
 from quadrat.io.models.recipes import Precision
+from quadrat.vision.engines import sharing
 from quadrat.vision.engines.base import Engine
-from quadrat.vision.graph import Graph
+from quadrat.vision.graph import Graph, tensors_key
 
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 
@@ -91,21 +93,24 @@ class Runtime:
         """Whether tiles are cut where the network runs, which spares the processor most of its work."""
         return self.device.startswith("cuda") and not self.cluster
 
+    @property
+    def photos_at_once(self) -> int:
+        """How many a thread prepares together, so that the frame finder gets them as a batch."""
+        if sharing.main_process:
+            return 16
+        return 1 if self.device == "cpu" else 4
+
     def precisions(self, coarsest: Precision = PRECISIONS[0]) -> list[Precision]:
         """Those that this device is quick at and that both model and user allow, fastest first."""
-        if self.cluster:
-            native = self.cluster.precisions
-        elif self.engine == "openvino":
-            from quadrat.vision.engines.processor import native_precisions
-
-            native = native_precisions()
-        else:
-            from quadrat.vision.engines.pytorch import device_precisions
-
-            native = device_precisions(self.device)
+        native = self.cluster.precisions if self.cluster else _native_precisions(self.engine, self.device)
         return [p for p in native if p == finest(p, coarsest, self.precision)]
 
     def start(self, graph: Graph, precision: Precision, int8_ranges: Tensors | None) -> Engine:
+        where = self.device, self.engine, repr(self.cluster)
+        key = key_of(graph.key, where, precision, tensors_key(int8_ranges or {}))
+        return sharing.shared_engine(key, partial(self._new_engine, graph, precision, int8_ranges))
+
+    def _new_engine(self, graph: Graph, precision: Precision, int8_ranges: Tensors | None) -> Engine:
         if self.cluster:
             from quadrat.vision.engines.cluster import ClusterEngine
 
@@ -114,6 +119,19 @@ class Runtime:
             from quadrat.vision.engines.openvino_cpu import OpenVinoEngine
 
             return OpenVinoEngine(graph, precision, int8_ranges)
-        from quadrat.vision.engines.pytorch import TorchEngine
+        from quadrat.vision.engines.pytorch import torch_engine
 
-        return TorchEngine(graph, precision, self.device)
+        return torch_engine(graph, precision, self.device)
+
+
+@cache
+def _native_precisions(engine: str, device: str) -> tuple[Precision, ...]:
+    if sharing.main_process:  # a worker imports neither library
+        return sharing.main_process.call(_native_precisions, engine, device)
+    if engine == "openvino":
+        from quadrat.vision.engines.processor import native_precisions
+
+        return native_precisions()
+    from quadrat.vision.engines.pytorch import device_precisions
+
+    return device_precisions(device)

@@ -1,13 +1,19 @@
 """What every engine offers."""
 
+from collections.abc import Generator
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quadrat.vision.orders import Order
 from quadrat.vision.tiling import Tiles
 
 Outputs = list[NDArray[np.float32]]  # one array per readout
+Input = Tiles | Order
+
+# Work that pauses once it has asked an engine for something, so that other photos can join the batch.
+type Steps[T] = Generator[None, None, T]
 
 
 class Pending(Protocol):
@@ -23,5 +29,9 @@ class Engine(Protocol):
     def queue_depth(self) -> int:
         """How many runs must be in its queue to keep it busy."""
 
-    def submit(self, tiles: Tiles) -> Pending:
-        """Queue one run of the graph. The PyTorch engine also takes a tensor that is on its device."""
+    def submit(self, tiles: Input, /) -> Pending:
+        """Queue one run of the graph, or an order if the runtime `cuts_on_device`.
+
+        An order's outputs cover all its runs, and end with the tiles' clarity unless it is an overview.
+        There are none if the device could not cut the tiles.
+        """

@@ -1,8 +1,10 @@
 """The GPU engine: PyTorch in bf16, on batches of whichever photos are waiting."""
 
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
-from threading import Lock
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +12,15 @@ from torch import Tensor
 
 from quadrat.errors import QuadratError
 from quadrat.io.models.recipes import Precision
-from quadrat.vision.engines.base import Outputs
+from quadrat.vision.device_cutter import cutter_on
+from quadrat.vision.engines.base import Engine, Input, Outputs
+from quadrat.vision.engines.batching import Batcher
 from quadrat.vision.graph import Graph
+from quadrat.vision.orders import Order
 from quadrat.vision.tiling import Tiles
 
-_PIXELS_PER_BATCH, _MOST_RUNS = 8_000_000, 64
+_PIXELS_PER_BATCH, _MOST_RUNS = 16_000_000, 64
+_STREAMS = 2  # one thread decodes or copies while the card runs the other's batch
 
 
 def check_device(device: str) -> None:
@@ -34,94 +40,110 @@ def device_precisions(device: str) -> tuple[Precision, ...]:
     return ("bf16", "float32") if has_bf16 else ("float32",)
 
 
-class TorchEngine:
-    """Two threads take turns, so that one stacks and copies while the card runs the other's batch."""
+def torch_engine(graph: Graph, precision: Precision, device: str) -> Engine:
+    runner = Runner(graph, precision, device)
+    return Batcher(runner.run, runner.batch, _STREAMS if device.startswith("cuda") else 1)
+
+
+class Runner:
+    """Runs a network on many photos. On a card, each thread that calls it works on a stream of its own."""
 
     def __init__(self, graph: Graph, precision: Precision, device: str) -> None:
         self._device, self._in_bf16 = torch.device(device), precision == "bf16"
-        self._on_card = self._device.type == "cuda"
-        self._network = graph.build()
+        self._on_card, self._tiles = self._device.type == "cuda", graph.tiles
+        self.network = graph.build()
         if self._in_bf16:  # what autocast would cast again on every pass
-            for name, layer in self._network.named_modules():
+            for name, layer in self.network.named_modules():
                 if isinstance(layer, torch.nn.Linear) and ".block." in name:
                     layer.bfloat16()
-        self._network.to(self._device)
-        self._taking, self._launching = Lock(), Lock()
-        self._batch = 2 if self._device.type == "cpu" else self._fitting(graph)
-        self.queue_depth = 3 * self._batch
-        self._waiting: deque[tuple[Tiles | Tensor, Future[Outputs]]] = deque()
-        self._workers = ThreadPoolExecutor(2 if self._on_card else 1)
+        self.network.to(self._device)
+        self._wait()
+        self._thread = threading.local()
+        self.batch = 2 if self._device.type == "cpu" else self._fitting(graph)  # runs in one pass
 
     def _fitting(self, graph: Graph) -> int:
-        """The runs that keep a card busy, as a power of two. A batch that does not fit is halved later."""
+        """The runs that keep a card busy. A batch that does not fit its memory is halved later."""
         most = _MOST_RUNS if self._on_card else _MOST_RUNS // 8
-        enough = max(1, min(most, _PIXELS_PER_BATCH // (graph.tiles * graph.size**2)))
-        return 1 << (enough.bit_length() - 1)
+        return _power_of_two(min(most, _PIXELS_PER_BATCH // (graph.tiles * graph.size**2)))
 
-    def submit(self, tiles: Tiles | Tensor) -> Future[Outputs]:
-        future: Future[Outputs] = Future()
-        self._waiting.append((tiles, future))
-        self._workers.submit(self._run_waiting)
-        return future
+    def run(self, inputs: list[Input]) -> list[Outputs]:
+        results: list[Outputs] = [[] for _ in inputs]
+        with self._stream(), torch.no_grad():
+            tiles, scores = self._cut(inputs)
+            alike = defaultdict(list)
+            for place, some in tiles.items():
+                alike[tuple(some.shape), isinstance(some, Tensor)].append(place)
+            for places in alike.values():
+                outputs = self._outputs([tiles[place] for place in places])
+                for place, *arrays in zip(places, *outputs, strict=True):
+                    results[place] = arrays
+            if scores:
+                on_host = (
+                    torch.cat(list(scores.values())).cpu().split([len(some) for some in scores.values()])
+                )
+                for place, some in zip(scores, on_host, strict=True):
+                    results[place].append(some.numpy())
+        return results
 
-    def _next_batch(self) -> list[tuple[Tiles | Tensor, Future[Outputs]]]:
-        """Waiting tiles of one shape."""
-        taken: list[tuple[Tiles | Tensor, Future[Outputs]]] = []
-        while self._waiting and len(taken) < self._batch:
-            if taken and self._waiting[0][0].shape != taken[0][0].shape:
-                break
-            taken.append(self._waiting.popleft())
-        return taken
+    def _cut(self, inputs: list[Input]) -> tuple[dict[int, Tiles | Tensor], dict[int, Tensor]]:
+        """By their place: the tiles of those that have any, and the clarity of those that were cut here."""
+        orders = {place: order for place, order in enumerate(inputs) if isinstance(order, Order)}
+        tiles: dict[int, Any] = {place: some for place, some in enumerate(inputs) if place not in orders}
+        scores = {}
+        for place, cut in zip(orders, cutter_on(self._device).cut(list(orders.values())), strict=True):
+            if cut:
+                tiles[place] = cut[0]
+                if cut[1] is not None:
+                    scores[place] = cut[1]
+        return tiles, scores
 
-    def _run_waiting(self) -> None:
-        with self._taking:
-            taken = self._next_batch()
-        jobs = [(tiles, future) for tiles, future in taken if future.set_running_or_notify_cancel()]
-        try:
-            results = self._infer([tiles for tiles, _ in jobs]) if jobs else []
-        except Exception as error:
-            for _, future in jobs:
-                future.set_exception(error)
-        else:
-            for (_, future), outputs in zip(jobs, results, strict=True):
-                future.set_result(outputs)
+    def _outputs(self, photos: Sequence[Any]) -> list[np.ndarray]:
+        """From the tiles of photos that are alike, an array for each readout with a row for each photo."""
+        runs = self._stacked(photos).flatten(0, 1).unflatten(0, (-1, self._tiles))
+        outputs = [torch.cat(parts) for parts in zip(*self._passes(runs), strict=True)]
+        self._wait()
+        return [output.cpu().numpy().reshape(len(photos), -1, *output.shape[2:]) for output in outputs]
 
-    def _infer(self, runs: list[Tiles | Tensor]) -> list[Outputs]:
-        try:
-            outputs = [output.numpy() for output in self._forward(runs)]
-        except torch.OutOfMemoryError:
-            if len(runs) == 1:
-                raise QuadratError(
-                    f"One photo does not fit the memory of {self._device}. Try --device cpu."
-                ) from None
-        else:
-            return [[output[row].copy() for output in outputs] for row in range(len(runs))]
-        self._batch = half = 1 << ((len(runs) - 1).bit_length() - 1)
-        return self._infer(runs[:half]) + self._infer(runs[half:])
+    def _stacked(self, photos: Sequence[Any]) -> Tensor:
+        if isinstance(photos[0], Tensor):
+            return torch.stack(list(photos))
+        batch = torch.empty((len(photos), *photos[0].shape), dtype=torch.uint8, pin_memory=self._on_card)
+        np.stack(photos, out=batch.numpy())
+        return batch.to(self._device, non_blocking=self._on_card)
 
-    def _forward(self, runs: list[Tiles | Tensor]) -> list[Tensor]:
-        if self._on_card:  # a card plans its kernels anew for each shape, so it gets only powers of two
-            runs = runs + runs[:1] * ((1 << (len(runs) - 1).bit_length()) - len(runs))
-        batch = self._stacked(runs)
-        with (
-            self._launching,
-            torch.no_grad(),
-            torch.autocast(self._device.type, torch.bfloat16, self._in_bf16),
-        ):
-            outputs = self._network(batch.to(self._device, non_blocking=self._on_card))
-            outputs = [output.float() if output.dtype == torch.bfloat16 else output for output in outputs]
-            outputs = [output.to("cpu", non_blocking=self._on_card) for output in outputs]
-            copied = torch.cuda.current_stream(self._device).record_event() if self._on_card else None
-        if copied is not None:
-            copied.synchronize()
-        return outputs
+    def _passes(self, runs: Tensor) -> list[list[Tensor]]:
+        """A card plans its kernels anew for each shape, so it gets only powers of two."""
+        passes = []
+        while len(runs):
+            taken = _power_of_two(min(self.batch, len(runs)))
+            try:
+                with torch.autocast(self._device.type, torch.bfloat16, self._in_bf16):
+                    outputs = self.network(runs[:taken])
+            except torch.OutOfMemoryError:
+                if taken == 1:
+                    raise QuadratError(
+                        f"One photo does not fit the memory of {self._device}. Try --device cpu."
+                    ) from None
+                self.batch = taken // 2
+                continue
+            passes.append([part.float() if part.dtype == torch.bfloat16 else part for part in outputs])
+            runs = runs[taken:]
+        return passes
 
-    def _stacked(self, runs: list[Tiles | Tensor]) -> Tensor:
-        if any(isinstance(run, Tensor) for run in runs):  # cut on the device
-            tensors = [
-                run if isinstance(run, Tensor) else torch.tensor(run, device=self._device) for run in runs
-            ]
-            return torch.stack(tensors)
-        batch = torch.empty((len(runs), *runs[0].shape), dtype=torch.uint8, pin_memory=self._on_card)
-        np.stack(runs, out=batch.numpy())
-        return batch
+    def _stream(self) -> AbstractContextManager[Any]:
+        if not self._on_card:
+            return nullcontext()
+        if not hasattr(self._thread, "stream"):
+            self._thread.stream = torch.cuda.Stream(self._device)
+        return torch.cuda.stream(self._thread.stream)
+
+    def _wait(self) -> None:
+        """Asleep. A copy to the host would wait in a loop, and take a core from the readers."""
+        if self._on_card:
+            done = torch.cuda.Event(blocking=True)
+            done.record(torch.cuda.current_stream(self._device))
+            done.synchronize()
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << (max(1, most).bit_length() - 1)
