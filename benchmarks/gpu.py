@@ -1,7 +1,7 @@
-"""Each task on a GPU, beside plain PyTorch with bf16 autocast and a DataLoader. Arguments: DEVICE PHOTOS.
+"""Each task on a GPU, beside plain PyTorch with bf16 autocast. Arguments: DEVICE PHOTOS [JOB...].
 
-It needs no download: the photos are synthetic and the weights random. Both sides run each job twice, and
-the second run counts. On `cpu` the backbones are tiny, which only shows that the script runs.
+The weights are random, so it needs no download. Both sides do a smaller job first, which starts their
+processes and plans their kernels. On `cpu` the backbones are tiny, which only shows that the script runs.
 """
 
 import os
@@ -9,147 +9,202 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import cache, partial
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import timm
 import torch
 from common import VIT_B, VIT_S, print_table, save_random_backbone
 from PIL import Image
+from stand_ins import PLOTS, SWARDS, copies, cover_model, cuts, framed_swards, plants
 from torch.utils.data import DataLoader, Dataset
+from torchvision import io
 from torchvision.transforms import v2
 
 import quadrat
-from quadrat.biomass.data.synthetic import write_swards
+from quadrat.cover.inference.windows import Axis
+from quadrat.cover.recipe import largest_window
 
 DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
-PHOTOS = int(sys.argv[2]) if sys.argv[2:] else 4000
+PHOTOS = int(sys.argv[2]) if sys.argv[2:] else 6000
 SIZE, STRIPS, BATCH, EPOCHS, FOLDS, TUNED_BLOCKS = 280, 4, 8, 4, 2, 2
 WORKERS = min(os.cpu_count() or 1, 16)
 ON_DEVICE = {"device": DEVICE, "engine": "torch", "cache": False}
-Jobs = dict[str, tuple[Callable[[], object], Callable[[], object]]]  # Quadrat's, and the plain one
+SCRATCH = tempfile.TemporaryDirectory()
+autocast = partial(torch.autocast, torch.device(DEVICE).type, torch.bfloat16, DEVICE != "cpu")
 
 
-class Strips(Dataset):
-    """Each photo as a row of square tiles, in bytes."""
+def scratch(name: str) -> Path:
+    return Path(SCRATCH.name, name)
 
-    def __init__(self, photos: list[Path], strips: int, size: int, augmented: bool) -> None:
-        self.photos, self.strips, self.size = photos, strips, (strips * size, size)
+
+@cache
+def backbone(name: str) -> str:
+    shrunk = {"depth": 6, "embed_dim": 48, "num_heads": 3} if DEVICE == "cpu" else {}
+    return save_random_backbone(scratch(name), name, **shrunk)
+
+
+class Tiles(Dataset):
+    """Each photo at `size`, cut into square tiles of bytes that start at `lefts` and `tops`."""
+
+    def __init__(self, photos, size, side, lefts, tops=(0,), augmented=False) -> None:
+        self.photos, self.size, self.side, self.lefts, self.tops = photos, size, side, lefts, tops
         changes = [v2.RandomHorizontalFlip(), v2.RandomVerticalFlip(), v2.ColorJitter(0.2, 0.2, 0.2)]
-        self.prepare = v2.Compose([*(changes if augmented else []), v2.ToImage()])
+        self.change = v2.Compose(changes if augmented else [v2.Identity()])
 
     def __len__(self) -> int:
         return len(self.photos)
 
-    def __getitem__(self, place: int) -> torch.Tensor:
+    def __getitem__(self, place: int) -> np.ndarray:
         photo = Image.open(self.photos[place])
         photo.draft("RGB", self.size)
-        return torch.stack(self.prepare(photo.convert("RGB").resize(self.size)).chunk(self.strips, -1))
+        pixels = np.asarray(self.change(photo.convert("RGB").resize(self.size)))
+        return np.stack([pixels[y : y + self.side, x : x + self.side] for y in self.tops for x in self.lefts])
 
 
-def batches(tiles: Strips, batch: int, shuffle: bool = False) -> DataLoader:
+def loader(tiles: Tiles, batch: int, shuffle: bool = False) -> DataLoader:
     return DataLoader(
         tiles, batch, shuffle, num_workers=WORKERS, pin_memory=DEVICE != "cpu", persistent_workers=True
     )
 
 
-def features(vit: torch.nn.Module, batch: torch.Tensor) -> torch.Tensor:
-    with torch.autocast(torch.device(DEVICE).type, torch.bfloat16):
-        tokens = vit.forward_features(batch.to(DEVICE, non_blocking=True).flatten(0, 1) / 255)
-    return tokens.float().mean(1).reshape(len(batch), -1)
+def rate(job: Callable[[], object], warm_up: Callable[[], object], photos: int) -> float:
+    warm_up()
+    started = time.perf_counter()
+    job()
+    return photos / (time.perf_counter() - started)
 
 
-def plain_backbone(backbone: str, size: int) -> torch.nn.Module:
-    vit = timm.create_model(f"local-dir:{backbone}", pretrained=True, img_size=size)
-    return vit.to(DEVICE).eval().requires_grad_(False)
+def plain_rate(model: quadrat.Model, batches: Callable[[], object], photos: int) -> float:
+    """The same network on the same tiles. It looks for no frame, checks nothing, and makes no table."""
+    graph = getattr(model, "estimator", model).pipeline.passes[0].graph
+    network = graph.build().to(DEVICE)
+
+    @torch.inference_mode()
+    def job(most: int | None = None) -> None:
+        for number, batch in enumerate(batches()):
+            runs = batch.to(DEVICE, non_blocking=True).flatten(0, 1).unflatten(0, (-1, graph.tiles))
+            with autocast():
+                network(runs)[0].cpu()
+            if number == most:
+                break
+
+    return rate(job, partial(job, 4), photos)
 
 
-def predicting(model: quadrat.Model, photos: list[Path], backbone: str, strips: int, size: int) -> tuple:
-    """The plain script stops at the backbone's features."""
-    many = np.resize(photos, PHOTOS).tolist()
-    vit, loader = plain_backbone(backbone, size), batches(Strips(many, strips, size, False), 32)
-    return lambda: model.predict(many), lambda: torch.cat([features(vit, batch) for batch in loader]).cpu()
+def predicting(model: quadrat.Model, photos: list[Path], tiles: Tiles, batch: int) -> tuple[float, float]:
+    ours = rate(lambda: model.predict(photos), lambda: model.predict(photos[-1000:]), len(photos))
+    batches = loader(tiles, batch)
+    return ours, plain_rate(model, lambda: batches, len(tiles))
 
 
-def plain_training(backbone: str, photos: list[Path]) -> None:
+@cache
+def ridge() -> quadrat.Model:
+    """Of the same shape as `pasture`."""
+    settings = {"backbone": backbone(VIT_B), "zoomed_views": 4}
+    return quadrat.train("biomass", cuts(24, scratch("cuts")), set=settings, cropped=True, **ON_DEVICE)
+
+
+def halves(photos: list[Path]) -> Tiles:
+    return Tiles(photos[: PHOTOS // 2], (2 * SIZE, SIZE), SIZE, [0, SIZE])
+
+
+def pasture_with_frames() -> tuple[float, float]:
+    photos = copies(framed_swards(scratch("drawn")), PHOTOS, scratch("framed"))
+    return predicting(ridge(), photos, halves(photos), 32)
+
+
+def pasture() -> tuple[float, float]:
+    photos = copies(SWARDS, PHOTOS, scratch("swards"))
+    return predicting(ridge(), photos, halves(photos), 32)
+
+
+def decoding_on_card() -> tuple[str, float]:
+    """The strongest plain script for `pasture`."""
+    photos = SWARDS * (PHOTOS // 2 // len(SWARDS))
+
+    def batches():
+        for paths in batched(photos, 64, strict=False):
+            decoded = io.decode_jpeg([io.read_file(path) for path in paths], device=DEVICE)
+            resized = v2.functional.resize(torch.stack(decoded), [SIZE, 2 * SIZE])
+            yield torch.stack(resized.permute(0, 2, 3, 1).chunk(2, dim=2), dim=1)
+
+    return "", plain_rate(ridge(), batches, len(photos))
+
+
+@cache
+def plots() -> list[Path]:
+    return copies(PLOTS["photo"], PHOTOS // 2, scratch("plots"))
+
+
+def dense() -> tuple[float, float]:
+    model = quadrat.train("species", plants(40), set={"backbone": backbone(VIT_S)}, **ON_DEVICE)
+    side, boxes = model.tiler.size, model.tiler.layout((640, 640), None).boxes
+    zoom = side / (boxes[0][2] - boxes[0][0])
+    starts = sorted({int(box[0] * zoom) for box in boxes})
+    return predicting(model, plots(), Tiles(plots(), (round(640 * zoom),) * 2, side, starts, starts), 32)
+
+
+def covering(model: quadrat.Model, photos: list[Path]) -> tuple[float, float]:
+    recipe = model.record.recipe
+    axis = Axis.covering(640, recipe.size, recipe.overlap, largest_window(recipe))
+    return predicting(model, photos, Tiles(photos, (640, 640), axis.side, axis.starts, axis.starts), 16)
+
+
+def probe() -> tuple[float, float]:
+    brief = {"backbone": backbone(VIT_S), "epochs": 1, "final_epochs": 0, "views": 16, "economise": False}
+    return covering(cover_model("probe", brief, **ON_DEVICE), plots()[: PHOTOS // 4])
+
+
+def green_cover() -> tuple[float, float]:
+    return covering(quadrat.load("green-cover", **ON_DEVICE), plots())
+
+
+def plain_training(photos: list[str]) -> None:
     """A network for each fold and one on all the photos, as Quadrat trains."""
     for used in [*(photos[fold::FOLDS] for fold in range(FOLDS)), photos]:
-        vit, loader = plain_backbone(backbone, SIZE), batches(Strips(used, STRIPS, SIZE, True), BATCH, True)
-        head = torch.nn.Linear(STRIPS * vit.embed_dim, 5, device=DEVICE)
+        vit = timm.create_model(f"local-dir:{backbone(VIT_B)}", pretrained=True, img_size=SIZE)
+        vit.to(DEVICE).eval().requires_grad_(False)
+        tiles = Tiles(used, (STRIPS * SIZE, SIZE), SIZE, range(0, STRIPS * SIZE, SIZE), augmented=True)
+        batches, head = loader(tiles, BATCH, True), torch.nn.Linear(STRIPS * vit.embed_dim, 5, device=DEVICE)
         optimiser = torch.optim.AdamW([*head.parameters(), *vit.blocks[-TUNED_BLOCKS:].parameters()], 1e-5)
         for epoch in range(EPOCHS + 1):
             vit.blocks[-TUNED_BLOCKS:].requires_grad_(epoch > 0)
-            for batch in loader:
+            for batch in batches:
+                pixels = batch.to(DEVICE, non_blocking=True).flatten(0, 1).permute(0, 3, 1, 2) / 255
+                with autocast():
+                    features = vit.forward_features(pixels).float().mean(1).reshape(len(batch), -1)
                 optimiser.zero_grad()
-                head(features(vit, batch)).abs().mean().backward()
+                head(features).abs().mean().backward()
                 optimiser.step()
         head.bias.cpu()
 
 
-def random_backbone(folder: Path, name: str) -> str:
-    shrunk = {"depth": 3, "embed_dim": 48, "num_heads": 3} if DEVICE == "cpu" else {}
-    return save_random_backbone(folder, name, **shrunk)
-
-
-def biomass_jobs(scratch: Path, cuts: Path, photos: list[Path]) -> Jobs:
-    backbone = random_backbone(scratch / "base", VIT_B)
-    model = quadrat.train("biomass", cuts, set={"backbone": backbone}, **ON_DEVICE)
-    settings = {"backbone": backbone, "size": SIZE, "columns": STRIPS, "batch_size": BATCH, "accumulate": 1}
+def fine_tuning() -> tuple[float, float]:
+    """The rate counts each photo once for each epoch of each network."""
+    table = cuts(max(12, min(360, PHOTOS // 8)), scratch("many cuts"))
+    settings = {"backbone": backbone(VIT_B), "size": SIZE, "columns": STRIPS, "batch_size": BATCH}
     settings |= {"frozen_epochs": 1, "epochs": EPOCHS, "folds": FOLDS, "unfreeze": TUNED_BLOCKS}
-    return {
-        f"`ridge` on {PHOTOS} photos": predicting(model, photos, backbone, strips=2, size=SIZE),
-        f"fine-tune `strips` on {len(photos)}": (
-            lambda: quadrat.train("biomass", cuts, recipe="strips", set=settings, **ON_DEVICE),
-            lambda: plain_training(backbone, photos),
-        ),
-    }
+
+    def ours(rows) -> None:
+        quadrat.train("biomass", rows, recipe="strips", set=settings, cropped=True, **ON_DEVICE)
+
+    def plain(rows) -> None:
+        plain_training(list(rows["photo"]))
+
+    passes = len(table) * FOLDS * (EPOCHS + 1)
+    return tuple(rate(partial(job, table), partial(job, table[:16]), passes) for job in (ours, plain))
 
 
-def plot_jobs(scratch: Path, swards: list[Path]) -> Jobs:
-    """Species and cover on 640 px photos. The plain script gives its backbone as many patches a photo."""
-    backbone = random_backbone(scratch / "small", VIT_S)
-    rows = []
-    for number, sward in enumerate(swards[:16]):
-        square = Image.open(sward).crop((0, 0, 640, 640))
-        square.save(photo := scratch / f"plot-{number}.jpg", quality=92)
-        pixels = np.asarray(square)
-        Image.fromarray((pixels[..., 1] > pixels[..., 0]).astype(np.uint8)).save(photo.with_suffix(".png"))
-        rows.append({"photo": photo, "mask": photo.with_suffix(".png"), "species": f"Plant {number % 2}"})
-    table = pd.DataFrame(rows)
-    table[["photo", "mask"]].to_csv(scratch / "masks.csv", index=False)
-    (scratch / "classes.csv").write_text("id,name\n0,soil\n1,plant\n")
-    species = quadrat.train("species", table[["photo", "species"]], set={"backbone": backbone}, **ON_DEVICE)
-    brief = {"backbone": backbone, "taps": [-1], "epochs": 1, "views": 16, "pixels_per_patch": 16}
-    cover = quadrat.train("cover", scratch / "masks.csv", recipe="probe", set=brief, **ON_DEVICE)
-    tiler, plots = species.pipeline.passes[0].tiling, list(table["photo"])
-    tiles = len(tiler.tiles(Image.open(plots[0])))
-    return {
-        f"`dense` on {PHOTOS} photos": predicting(species, plots, backbone, strips=tiles, size=tiler.size),
-        f"`probe` on {PHOTOS} photos": predicting(cover, plots, backbone, strips=1, size=640 // 16 * 14),
-    }
-
-
-def warm_seconds(job: Callable[[], object]) -> float:
-    job()
-    started = time.perf_counter()
-    job()
-    return time.perf_counter() - started
-
-
-def main(scratch: Path) -> None:
-    write_swards(cuts := scratch / "cuts.csv", 8, min(12, max(2, PHOTOS // 8)), 0)
-    photos = [scratch / name for name in pd.read_csv(cuts)["photo"]]
-    for photo in photos:
-        Image.open(photo).resize((2000, 1000)).save(photo, quality=92)
-    rows = []
-    for name, pair in (biomass_jobs(scratch, cuts, photos) | plot_jobs(scratch, photos)).items():
-        ours, plain = map(warm_seconds, pair)
-        rows.append([name, f"{ours:.1f}", f"{plain:.1f}", f"{plain / ours:.1f}"])
-    card = torch.cuda.get_device_name(DEVICE) if DEVICE.startswith("cuda") else DEVICE
-    print_table([card, "Quadrat, seconds", "plain", "ratio"], rows)
-
+JOBS = [pasture_with_frames, pasture, decoding_on_card, dense, probe, green_cover, fine_tuning]
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    card = torch.cuda.get_device_name(DEVICE) if DEVICE.startswith("cuda") else DEVICE
+    rows = []
+    for job in (job for job in JOBS if job.__name__ in sys.argv[3:] or not sys.argv[3:]):
+        ours, plain = job()
+        rows.append([job.__name__, ours and round(ours), round(plain), ours and round(ours / plain, 1)])
+        print(*rows[-1], file=sys.stderr)
+    print_table([card, "Quadrat, photos a second", "plain", "ratio"], rows)

@@ -9,19 +9,19 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import Future
 from pathlib import Path
 
-import pandas as pd
-from common import CSIRO, DATA, print_machine, print_table, save_random_backbone
+import psutil
+from common import print_machine, print_table, save_random_backbone
+from stand_ins import PLOTS, SWARDS, copies, plants
 
 import quadrat
 from quadrat.vision.engines import Runtime
 
-PHOTOS = 300
-SAMPLES_A_SECOND = 400
-_start = Runtime.start
+PHOTOS, WARM_UP = 400, 100
+SAMPLES_A_SECOND = 200
+_start = Runtime._new_engine
 
 
 class InstantEngine:
@@ -40,61 +40,54 @@ class InstantEngine:
         return future
 
 
-def distinct_copies(sources: list[Path], folder: Path) -> list[Path]:
-    """A few bytes after each JPEG's end make it another photo to the cache."""
-    folder.mkdir()
-    for number in range(PHOTOS):
-        (folder / f"{number}.jpg").write_bytes(sources[number % len(sources)].read_bytes() + os.urandom(8))
-    return sorted(folder.iterdir())
-
-
 def species_model(scratch: Path) -> quadrat.Model:
     """One block of the real width, so that features have their real size."""
-    plants = [
-        (photo, folder.name)
-        for folder in sorted((DATA / "soy/plants").iterdir())
-        for photo in sorted(folder.iterdir())[:6]
-    ]
     settings = {"backbone": save_random_backbone(scratch / "backbone", depth=1), "precision": "bf16"}
-    return quadrat.train("species", pd.DataFrame(plants, columns=["photo", "species"]), set=settings)
+    return quadrat.train("species", plants(6), set=settings)
 
 
-def milliseconds(model: quadrat.Model, photos: list[Path], stacks: Path, **options) -> list[str]:
-    """For each photo: processor time in all, and under the GIL."""
-    model.predict(photos[:4], **options)
-    half = len(photos) // 2
-    started = time.process_time()
-    model.predict(photos[4:half], **options)
-    in_all = (time.process_time() - started) / (half - 4)
+def processor_seconds() -> float:
+    """Of this process and its workers."""
+    here = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in [here, *here.children(recursive=True)])
+
+
+def milliseconds(model: quadrat.Model, photos: list[Path], stacks: Path) -> list[str]:
+    """For each photo: processor time in all, and under the main process's GIL."""
+    model.predict(photos[:WARM_UP])
     spy = ["py-spy", "record", "--gil", "--nonblocking", "--format", "raw", "--rate", str(SAMPLES_A_SECOND)]
     with subprocess.Popen([*spy, "-o", stacks, "-p", str(os.getpid())], stdout=subprocess.PIPE) as sampler:
         sampler.stdout.readline()  # it has started
-        model.predict(photos[half:], **options)
+        started = processor_seconds()
+        model.predict(photos[WARM_UP:])
         sampler.send_signal(signal.SIGINT)
         sampler.communicate()
+    in_all = processor_seconds() - started
     samples = sum(int(line.rpartition(" ")[2]) for line in stacks.read_text().splitlines())
-    return [f"{1000 * in_all:.1f}", f"{1000 * samples / SAMPLES_A_SECOND / (len(photos) - half):.2f}"]
+    return [f"{1000 * in_all / PHOTOS:.1f}", f"{1000 * samples / SAMPLES_A_SECOND / PHOTOS:.2f}"]
 
 
 def main(scratch: Path, tasks: list[str], kept: Path) -> None:
-    swards = sorted((CSIRO / "train").glob("*.jpg"))
-    frames = [DATA / "soy" / name for name in pd.read_csv(DATA / "soy/test.csv")["photo"]]
     jobs = {
-        "biomass": (lambda: quadrat.load("pasture", device="cpu"), swards, "2000×1000"),
-        "species": (lambda: species_model(scratch), frames, "640×640"),
-        "cover": (lambda: quadrat.load("green-cover", device="cpu"), frames, "640×640"),
+        "biomass": (lambda: quadrat.load("pasture", device="cpu"), SWARDS, "2000×1000"),
+        "species": (lambda: species_model(scratch), PLOTS["photo"], "640×640"),
+        "cover": (lambda: quadrat.load("green-cover", device="cpu"), PLOTS["photo"], "640×640"),
     }
     rows = []
     for task in tasks or jobs:
         load, sources, size = jobs[task]
-        model = load()
-        Runtime.start = lambda *arguments: InstantEngine(*arguments)
-        for cropped in (False, True):
-            name = f"{task}-cropped" if cropped else task
-            photos = distinct_copies(sources, scratch / name)
-            times = milliseconds(model, photos, kept / f"{name}.txt", cropped=cropped)
-            rows.append([task, size, "no" if cropped else "yes", *times])
-    print_table(["task", "JPEG", "looks for a frame", "ms a photo, in all", "under the GIL"], rows)
+        Runtime._new_engine = _start  # for training
+        model, times = load(), []
+        Runtime._new_engine = lambda *arguments: InstantEngine(*arguments)
+        for workers in ("0", "2"):
+            os.environ["QUADRAT_WORKERS"], name = workers, f"{task}-{workers}"
+            times += milliseconds(
+                model, copies(sources, WARM_UP + PHOTOS, scratch / name), kept / f"{name}.txt"
+            )
+        del os.environ["QUADRAT_WORKERS"]
+        rows.append([task, size, *times])
+    columns = ["ms a photo, in all", "under the GIL"]
+    print_table(["task", "JPEG", *columns, *(f"with workers: {name}" for name in columns)], rows)
 
 
 if __name__ == "__main__":
