@@ -34,6 +34,8 @@ _PHOTOS_A_SHARE, _BYTES_A_SHARE = 32, 40_000_000
 _HEAVIEST_MODEL = 200_000_000  # bytes. A heavier one keeps the card busy without any help.
 _IDLE_SECONDS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+# Linux would hand each large array back when it is freed, and then clear its pages again for the next.
+_KEEPING_MEMORY = dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**25))
 
 
 class HasPath(Protocol):
@@ -97,7 +99,7 @@ def _in_workers[T, U](
         timeout=_IDLE_SECONDS,
         initializer=_start_worker,
         initargs=(_server().address, Path.cwd(), log.level),
-        env=_ONE_THREAD | settings,
+        env=_ONE_THREAD | _KEEPING_MEMORY | settings,
     )
     started: deque[Future[list[U]]] = deque()
     handle, file = tempfile.mkstemp(dir=_server().address.folder)

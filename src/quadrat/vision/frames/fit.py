@@ -1,11 +1,14 @@
 """Picks the four edges that make a frame, or none. Lengths are in cells of the network's marks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from quadrat.vision.frames.edges import EdgeCells
+
+_NEXT, _PREVIOUS = np.array([1, 2, 3, 0]), np.array([3, 0, 1, 2])  # of each side or corner
 
 # What a frame can look like.
 _OPPOSITE = np.cos(np.radians(32))  # how far perspective may turn opposite sides apart
@@ -35,14 +38,11 @@ def fit_frame(marks: np.ndarray) -> Fit | None:
     """The likeliest frame, from the probability of a bar in each cell. None if nothing has the shape."""
     cells = EdgeCells.of(marks)
     lines = cells.lines()
-    if len(lines) < 4:
-        return None
-    shapes = Shapes.among(lines, marks)
-    if not len(shapes.corners):
+    if len(lines) < 4 or not (shapes := Shapes.among(lines, marks)):
         return None
     best = int(shapes.scores.argmax())
     corners = shapes.corners[best]
-    ends = np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
+    ends = np.stack([corners, corners[_NEXT]], axis=1)
     sides = [cells.refined(line, its_ends) for line, its_ends in zip(shapes.sides[best], ends, strict=True)]
     return Fit(_corners(np.array(sides)), shapes.along[best], shapes.is_clear(best))
 
@@ -60,12 +60,16 @@ class Shapes:
     size: np.ndarray  # of the picture
 
     @classmethod
-    def among(cls, lines: np.ndarray, marks: np.ndarray) -> Shapes:
+    def among(cls, lines: np.ndarray, marks: np.ndarray) -> Shapes | None:
         size = np.array(marks.shape[::-1])
         numbers = _frame_like(lines, size)
+        if not len(numbers):
+            return None
+        used, numbers = np.unique(numbers, return_inverse=True)
+        lines = lines[used]
         corners = _corners(lines[numbers])
         bars = _BarsAlong(lines, marks)
-        starts, ends = bars.place(numbers, corners), bars.place(numbers, np.roll(corners, -1, axis=1))
+        starts, ends = bars.place(numbers, corners), bars.place(numbers, corners[:, _NEXT])
         at_starts = bars.mean(numbers, starts, starts + _NEAR, _UNSEEN)
         at_ends = bars.mean(numbers, ends - _NEAR, ends, _UNSEEN)
         before = bars.mean(numbers, starts - _FAR, starts - _NEAR, unseen=0)
@@ -74,12 +78,12 @@ class Shapes:
             sides=lines[numbers],
             corners=corners,
             along=bars.mean(numbers, starts, ends, _UNSEEN),
-            joints=(np.roll(at_ends, 1, axis=1) + np.roll(at_starts, -1, axis=1)) / 2,
+            joints=(at_ends[:, _PREVIOUS] + at_starts[:, _NEXT]) / 2,
             beyond=(before + after) / 2,
             size=size,
         )
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
         """Of two closed shapes the larger wins, as a frame does over the squares of its cross-strings."""
         extents = np.sqrt(_areas(self.corners) / self.size.prod())
@@ -123,8 +127,8 @@ class _BarsAlong:
 
     def mean(self, numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray, unseen: float) -> np.ndarray:
         """A stretch that lies outside the picture counts as `unseen`."""
-        sums = self._sums + unseen * self._unseen
-        return (sums[numbers, ends] - sums[numbers, starts]) / (ends - starts)
+        seen, outside = (sums[numbers, ends] - sums[numbers, starts] for sums in (self._sums, self._unseen))
+        return (seen + unseen * outside) / (ends - starts)
 
 
 def _frame_like(lines: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -133,13 +137,13 @@ def _frame_like(lines: np.ndarray, size: np.ndarray) -> np.ndarray:
     first, opposite = np.nonzero(np.triu(normals @ normals.T < -_OPPOSITE))
     one, other = np.triu_indices(len(first), 1)
     numbers = np.stack([first[one], first[other], opposite[one], opposite[other]], axis=1)
-    turns = _cross(normals[numbers], normals[np.roll(numbers, -1, axis=1)])
+    turns = _cross(normals[numbers], normals[numbers[:, _NEXT]])
     is_anticlockwise = turns[:, 0] < 0
     numbers[is_anticlockwise] = numbers[is_anticlockwise, ::-1]
     numbers = numbers[np.abs(turns).min(axis=1) > _CROSSING]
     corners = _corners(lines[numbers])
     # A side's length comes out negative if its bar lies on the inside.
-    lengths = _cross(np.roll(corners, -1, axis=1) - corners, normals[numbers])
+    lengths = _cross(corners[:, _NEXT] - corners, normals[numbers])
     is_stout = lengths.min(axis=1) > _NARROWEST * np.abs(lengths).max(axis=1)
     is_large = _areas(corners) > _SMALLEST_AREA * size.prod()
     is_in_view = (np.abs(corners / size - 0.5) < 0.5 + _OVERHANG).all(axis=(1, 2))
@@ -148,8 +152,11 @@ def _frame_like(lines: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 def _corners(sides: np.ndarray) -> np.ndarray:
     """Where each line (..., side, 3) meets the one before it."""
-    meeting = np.cross(np.roll(sides, 1, axis=-2), sides)
-    return -meeting[..., :2] / meeting[..., 2:]
+    before = sides[..., _PREVIOUS, :]
+    crossing = _cross(before, sides)
+    x = before[..., 2] * sides[..., 1] - sides[..., 2] * before[..., 1]
+    y = sides[..., 2] * before[..., 0] - before[..., 2] * sides[..., 0]
+    return np.stack([x / crossing, y / crossing], axis=-1)
 
 
 def _areas(corners: np.ndarray) -> np.ndarray:
