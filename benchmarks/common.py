@@ -57,13 +57,15 @@ def print_machine() -> None:
     print(f"{processor_name()}, {os.cpu_count()} cores, {Runtime.choose('cpu').precisions()}\n")
 
 
-def save_random_backbone(folder: Path, name: str = VIT_S, **arguments: int) -> str:
+def save_random_backbone(folder: Path, name: str = VIT_S, device: str = "cpu", **arguments: int) -> str:
     """A backbone folder that needs no download. Speed does not depend on the weights."""
     import timm
+    import torch
     from safetensors.torch import save_file
 
     name, arguments = name.partition(".")[0], arguments | {"init_values": 0.5}
-    network = timm.create_model(name, num_classes=0, **arguments)
+    with torch.device(device):  # a card makes a large one far sooner
+        network = timm.create_model(name, num_classes=0, **arguments).half()
     folder.mkdir()
     save_file(network.state_dict(), folder / "model.safetensors")
     normalising = {key: network.pretrained_cfg[key] for key in ("mean", "std")}

@@ -43,7 +43,7 @@ def scratch(name: str) -> Path:
 @cache
 def backbone(name: str) -> str:
     shrunk = {"depth": 6, "embed_dim": 48, "num_heads": 3} if DEVICE == "cpu" else {}
-    return save_random_backbone(scratch(name), name, **shrunk)
+    return save_random_backbone(scratch(name), name, DEVICE, **shrunk)
 
 
 class Tiles(Dataset):

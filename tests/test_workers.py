@@ -72,7 +72,7 @@ def test_workers_give_the_same_rows_and_maps(task, device, tmp_path, monkeypatch
 
 
 def test_photos_keep_their_order_and_other_processes_do_most(two_workers):
-    names, processes = zip(*workers.spread(who_does, entries(21), CPU), strict=True)
+    names, processes = zip(*workers.share_out(who_does, entries(21), CPU), strict=True)
     assert names == tuple(map(str, range(21)))
     assert processes.count(os.getpid()) == 2
 
@@ -80,8 +80,8 @@ def test_photos_keep_their_order_and_other_processes_do_most(two_workers):
 @pytest.mark.parametrize(("failure", "message"), [(refuse, "no good"), (partial(os._exit, 1), "worker")])
 def test_a_failure_in_a_worker_is_worded_and_the_next_run_works(two_workers, failure, message):
     with pytest.raises(quadrat.QuadratError, match=message):
-        list(workers.spread(partial(who_does, fails_with=failure), entries(9), CPU))
-    assert len(list(workers.spread(who_does, entries(9), CPU))) == 9
+        list(workers.share_out(partial(who_does, fails_with=failure), entries(9), CPU))
+    assert len(list(workers.share_out(who_does, entries(9), CPU))) == 9
 
 
 def test_a_cancelled_run_leaves_no_worker_writing(two_workers, model, cuts):
@@ -89,7 +89,7 @@ def test_a_cancelled_run_leaves_no_worker_writing(two_workers, model, cuts):
         if done == 6:
             raise KeyboardInterrupt
 
-    _, worker = list(workers.spread(who_does, entries(4), CPU))[-1]
+    _, worker = list(workers.share_out(who_does, entries(4), CPU))[-1]
     with watcher.set(cancel), pytest.raises(KeyboardInterrupt):
         model.predict(cuts)
     assert not psutil.pid_exists(worker)
@@ -98,7 +98,7 @@ def test_a_cancelled_run_leaves_no_worker_writing(two_workers, model, cuts):
 def test_a_number_of_workers_that_is_none_is_refused(monkeypatch):
     monkeypatch.setenv("QUADRAT_WORKERS", "many")
     with pytest.raises(quadrat.QuadratError, match="QUADRAT_WORKERS is 'many'"):
-        workers.spread(who_does, entries(2), CPU)
+        workers.share_out(who_does, entries(2), CPU)
 
 
 def test_arrays_of_any_size_and_layout_cross_whole():

@@ -22,7 +22,7 @@ from quadrat.run.framing import FramedEntry, Framing, Kind
 from quadrat.run.framing.sizes import Frame
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.rows import OK, ROUGH, UNFAMILIAR
-from quadrat.run.workers import spread
+from quadrat.run.workers import share_out
 from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.engines.base import Outputs
 from quadrat.vision.graph import FeatureRequest, PatchTokens, PooledTaps
@@ -93,7 +93,7 @@ class Estimator:
         return self.record.labels.reconcile(masses, self._leader.record.recipe.reconcile)
 
     def observe(self, entries: Sequence[FramedEntry], frame: Frame | None, label: str) -> Observations:
-        observed = spread(partial(self._observed, self.scale(frame)), entries, self.runtime)
+        observed = share_out(partial(self._observed, self.scale(frame)), entries, self.runtime)
         rows = list(progress(observed, len(entries), label))
         channels = self.corrections.familiar.known.shape[1]
         blocks = len(self.corrections.space.centre) // channels

@@ -129,7 +129,8 @@ def _train(
     if resuming:
         saved = torch.load(folder / CHECKPOINT, "cpu", weights_only=True)
         learner.load_state_dict(saved["weights"])
-        optimiser.load_state_dict(saved["optimiser"])
+        if saved["optimiser"]:
+            optimiser.load_state_dict(saved["optimiser"])
         progress = _Progress(saved["history"], saved["best"])
     steps = math.ceil(len(samples) / (plan.batch_size * fabric.world_size))
     epochs_left = plan.schedule.total_epochs - len(progress.history)
@@ -154,8 +155,10 @@ def _train(
         meter.note(f"epoch {epoch + 1}, loss {loss:.3f}")
         if fabric.is_global_zero:
             _write_metrics(progress, folder)
-            if progress.is_finished(plan) or time.monotonic() >= next_save:
-                next_save = _save(learner, optimiser, progress, folder)
+            if progress.is_finished(plan):
+                _save(learner, {}, progress, folder)  # the optimiser's state would treble the file
+            elif time.monotonic() >= next_save:
+                next_save = _save(learner, optimiser.state_dict(), progress, folder)
     meter.close()
     fabric.barrier()
 
@@ -258,11 +261,11 @@ def _write_metrics(progress: _Progress, folder: Path) -> None:
         pd.DataFrame(progress.history).to_csv(scratch, index=False)
 
 
-def _save(learner: Learner, optimiser: torch.optim.Optimizer, progress: _Progress, folder: Path) -> float:
+def _save(learner: Learner, optimiser: dict[str, Any], progress: _Progress, folder: Path) -> float:
     """Write the checkpoint. Returns the time from which another is worth its cost."""
     started = time.monotonic()
     with atomic(folder / CHECKPOINT) as scratch:
-        state = {"weights": learner.state_dict(), "optimiser": optimiser.state_dict(), **vars(progress)}
+        state = {"weights": learner.state_dict(), "optimiser": optimiser, **vars(progress)}
         torch.save(state, scratch)
     return time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
 

@@ -43,7 +43,7 @@ class HasPath(Protocol):
     def path(self) -> Path: ...
 
 
-def spread[T: HasPath, U](
+def share_out[T: HasPath, U](
     work: Callable[[Sequence[T]], Iterator[U]], photos: Sequence[T], runtime: Runtime
 ) -> Iterator[U]:
     """What `work(photos)` gives, in the same order. It must treat each photo on its own."""

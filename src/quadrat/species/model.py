@@ -17,7 +17,7 @@ from quadrat.run.framing import framed
 from quadrat.run.maps import map_paths
 from quadrat.run.pipeline import Measured, Pipeline
 from quadrat.run.sources import Entry, check_ids_differ
-from quadrat.run.workers import spread
+from quadrat.run.workers import share_out
 from quadrat.species.data.names import Flora
 from quadrat.species.data.plots import Plot, check_plots, plot_photos, read_plots
 from quadrat.species.data.truth import without_repeats
@@ -112,7 +112,7 @@ class SpeciesModel(Model[ModelRecord]):
         return self.tiler.joined(result.outputs, photo.size) if photo else None
 
     def survey(self, entries: Sequence[Entry], label: str = "Predicting") -> Survey:
-        sightings = progress(spread(self._sightings, entries, self.runtime), len(entries), label)
+        sightings = progress(share_out(self._sightings, entries, self.runtime), len(entries), label)
         species, width = len(self.species_names), self.record.backbone.architecture.width
         return take_survey(entries, sightings, species, width, tells_unknown=bool(self.scorer.likeness))
 

@@ -32,7 +32,7 @@ from quadrat.run.familiar import Familiar
 from quadrat.run.maps import remove_map
 from quadrat.run.rows import OK
 from quadrat.run.threads import read_ahead
-from quadrat.run.workers import spread
+from quadrat.run.workers import share_out
 from quadrat.version import __version__
 
 
@@ -63,7 +63,7 @@ class Survey:
             work: Callable[[Sequence[Order]], Iterator[T]], some: Sequence[Order], label: str
         ) -> list[T]:
             # A mosaic's windows are many enough to keep the engine busy.
-            done = work(some) if has_mosaics else spread(work, some, self.mapper.framer.runtime)
+            done = work(some) if has_mosaics else share_out(work, some, self.mapper.framer.runtime)
             return list(progress(done, len(some), label))
 
         saved: list[tuple[Order, Finding | None]] = [(order, None) for order in orders]

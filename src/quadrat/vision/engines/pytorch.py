@@ -51,7 +51,9 @@ class Runner:
     def __init__(self, graph: Graph, precision: Precision, device: str) -> None:
         self._device, self._in_bf16 = torch.device(device), precision == "bf16"
         self._on_card, self._tiles = self._device.type == "cuda", graph.tiles
-        self.network = graph.build()
+        # A processor takes minutes to fill a large backbone with the random numbers that it starts from.
+        with self._device if self._on_card else nullcontext():
+            self.network = graph.build()
         if self._in_bf16:  # what autocast would cast again on every pass
             for name, layer in self.network.named_modules():
                 if isinstance(layer, torch.nn.Linear) and ".block." in name:

@@ -171,7 +171,10 @@ def _load_views(cuts: Cuts, spec: BackboneSpec, tiling: Tiling, recipe: NetworkR
     spare = free_memory() / plan.devices
     if plan.device == "cpu":
         spare -= memory_needed(recipe, spec.architecture, plan.bf16)
-    return Views(tiles, tiling, Backbone(spec, tiling.size), recipe.pooling, budget=int(max(spare, 0) / 2))
+    is_one_card = plan.device.startswith("cuda") and plan.devices * plan.nodes == 1
+    with torch.device(plan.device if is_one_card else "cpu"):  # where it is quicker to make
+        backbone = Backbone(spec, tiling.size)
+    return Views(tiles, tiling, backbone, recipe.pooling, budget=int(max(spare, 0) / 2))
 
 
 def _say_time_left(seconds: float, finished: _Job, later: Sequence[_Job]) -> None:
