@@ -24,15 +24,18 @@ from torchvision import io
 from torchvision.transforms import v2
 
 import quadrat
+from quadrat.biomass.methods.networks.heads import SwiGlu
 from quadrat.cover.inference.windows import Axis
 from quadrat.cover.recipe import largest_window
 
 DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
 PHOTOS = int(sys.argv[2]) if sys.argv[2:] else 6000
-SIZE, STRIPS, BATCH, EPOCHS, FOLDS, TUNED_BLOCKS = 280, 4, 8, 4, 2, 2
+WARM_UP = 700  # photos
+SIZE, STRIPS, BATCH, EPOCHS, FOLDS, TUNED_BLOCKS = 280, 4, 8, 6, 2, 2
 WORKERS = min(os.cpu_count() or 1, 16)
-ON_DEVICE = {"device": DEVICE, "engine": "torch", "cache": False}
+ON_DEVICE = {"device": DEVICE, "engine": "torch"}
 SCRATCH = tempfile.TemporaryDirectory()
+os.environ["QUADRAT_CACHE"] = SCRATCH.name  # on, as by default, and empty
 autocast = partial(torch.autocast, torch.device(DEVICE).type, torch.bfloat16, DEVICE != "cpu")
 
 
@@ -95,7 +98,8 @@ def plain_rate(model: quadrat.Model, batches: Callable[[], object], photos: int)
 
 
 def predicting(model: quadrat.Model, photos: list[Path], tiles: Tiles, batch: int) -> tuple[float, float]:
-    ours = rate(lambda: model.predict(photos), lambda: model.predict(photos[-1000:]), len(photos))
+    first, timed = photos[: min(WARM_UP, len(photos) // 2)], photos[min(WARM_UP, len(photos) // 2) :]
+    ours = rate(lambda: model.predict(timed), lambda: model.predict(first), len(timed))
     batches = loader(tiles, batch)
     return ours, plain_rate(model, lambda: batches, len(tiles))
 
@@ -136,7 +140,7 @@ def decoding_on_card() -> tuple[str, float]:
 
 @cache
 def plots() -> list[Path]:
-    return copies(PLOTS["photo"], PHOTOS // 2, scratch("plots"))
+    return copies(PLOTS["photo"], 2 * PHOTOS // 3, scratch("plots"))
 
 
 def dense() -> tuple[float, float]:
@@ -155,7 +159,7 @@ def covering(model: quadrat.Model, photos: list[Path]) -> tuple[float, float]:
 
 def probe() -> tuple[float, float]:
     brief = {"backbone": backbone(VIT_S), "epochs": 1, "final_epochs": 0, "views": 16, "economise": False}
-    return covering(cover_model("probe", brief, **ON_DEVICE), plots()[: PHOTOS // 4])
+    return covering(cover_model("probe", brief, **ON_DEVICE), plots()[: PHOTOS // 3])
 
 
 def green_cover() -> tuple[float, float]:
@@ -168,23 +172,25 @@ def plain_training(photos: list[str]) -> None:
         vit = timm.create_model(f"local-dir:{backbone(VIT_B)}", pretrained=True, img_size=SIZE)
         vit.to(DEVICE).eval().requires_grad_(False)
         tiles = Tiles(used, (STRIPS * SIZE, SIZE), SIZE, range(0, STRIPS * SIZE, SIZE), augmented=True)
-        batches, head = loader(tiles, BATCH, True), torch.nn.Linear(STRIPS * vit.embed_dim, 5, device=DEVICE)
-        optimiser = torch.optim.AdamW([*head.parameters(), *vit.blocks[-TUNED_BLOCKS:].parameters()], 1e-5)
+        batches = loader(tiles, BATCH, True)
+        heads = torch.nn.ModuleList(SwiGlu(STRIPS * vit.embed_dim, 0.1) for _ in range(3)).to(DEVICE)
+        optimiser = torch.optim.AdamW([*heads.parameters(), *vit.blocks[-TUNED_BLOCKS:].parameters()], 1e-5)
         for epoch in range(EPOCHS + 1):
             vit.blocks[-TUNED_BLOCKS:].requires_grad_(epoch > 0)
             for batch in batches:
                 pixels = batch.to(DEVICE, non_blocking=True).flatten(0, 1).permute(0, 3, 1, 2) / 255
                 with autocast():
-                    features = vit.forward_features(pixels).float().mean(1).reshape(len(batch), -1)
+                    features = vit.forward_features(pixels).mean(1).reshape(len(batch), -1)
+                    loss = sum(head(features).abs().mean() for head in heads)
                 optimiser.zero_grad()
-                head(features).abs().mean().backward()
+                loss.backward()
                 optimiser.step()
-        head.bias.cpu()
+        loss.item()
 
 
 def fine_tuning() -> tuple[float, float]:
     """The rate counts each photo once for each epoch of each network."""
-    table = cuts(max(12, min(360, PHOTOS // 8)), scratch("many cuts"))
+    table = cuts(max(12, min(240, PHOTOS // 8)), scratch("many cuts"))
     settings = {"backbone": backbone(VIT_B), "size": SIZE, "columns": STRIPS, "batch_size": BATCH}
     settings |= {"frozen_epochs": 1, "epochs": EPOCHS, "folds": FOLDS, "unfreeze": TUNED_BLOCKS}
 

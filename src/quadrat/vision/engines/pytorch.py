@@ -114,19 +114,22 @@ class Runner:
         return batch.to(self._device, non_blocking=self._on_card)
 
     def _passes(self, runs: Tensor) -> list[list[Tensor]]:
-        """A card plans its kernels anew for each shape, so it gets only powers of two."""
+        """A card plans its kernels anew for each shape, so it gets a whole batch, a half or a quarter."""
         passes = []
         while len(runs):
-            taken = _power_of_two(min(self.batch, len(runs)))
+            size = max(self.batch // 4, _power_of_two(min(self.batch, len(runs) + self.batch // 8)))
+            batch, taken = runs[:size], min(size, len(runs))
+            if taken < size:
+                batch = torch.cat([batch, batch[:1].expand(size - taken, *batch.shape[1:])])
             try:
                 with torch.autocast(self._device.type, torch.bfloat16, self._in_bf16):
-                    outputs = self.network(runs[:taken])
+                    outputs = [output[:taken] for output in self.network(batch)]
             except torch.OutOfMemoryError:
-                if taken == 1:
+                if size == 1:
                     raise QuadratError(
                         f"One photo does not fit the memory of {self._device}. Try --device cpu."
                     ) from None
-                self.batch = taken // 2
+                self.batch = size // 2
                 continue
             passes.append([part.float() if part.dtype == torch.bfloat16 else part for part in outputs])
             runs = runs[taken:]
