@@ -105,6 +105,10 @@ class Familiar:
     def _known(self) -> NDArray[np.float32]:
         return self.known.astype(np.float32)
 
+    @cached_property
+    def _towns(self) -> NDArray[np.float32]:
+        return np.asarray(self.towns, np.float32)
+
     def distance(self, vectors: Vectors) -> float:
         """As a share of the limit."""
         return _distance(vectors, self._known) / max(self.limits[0], 1e-9)
@@ -114,7 +118,7 @@ class Familiar:
         if fault := quality_fault(clarity, self.limits[1:]):
             return fault
         if self.towns is not None:
-            return self._no_field(vectors, self.towns.astype(np.float32))
+            return self._no_field(vectors, self._towns)
         return f"{UNFAMILIAR}: unlike the training photos" if self.distance(vectors) > 1 else None
 
     def _no_field(self, vectors: Vectors, towns: NDArray[np.float32]) -> str | None:

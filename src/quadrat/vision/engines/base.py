@@ -1,7 +1,7 @@
 """What every engine offers."""
 
 from collections.abc import Generator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +29,8 @@ class Engine(Protocol):
     def queue_depth(self) -> int:
         """How many runs must be in its queue to keep it busy."""
 
-    def submit(self, tiles: Input, /) -> Pending:
-        """Queue one run of the graph, or an order if the runtime `cuts_on_device`.
+    def submit(self, tiles: Any, /) -> Pending:
+        """Queue one run of the graph on `Tiles`; or an `Order`, if the runtime `cuts_on_device`.
 
         An order's outputs cover all its runs, and end with the tiles' clarity unless it is an overview.
         There are none if the device could not cut the tiles.

@@ -51,8 +51,7 @@ class Runner:
     def __init__(self, graph: Graph, precision: Precision, device: str) -> None:
         self._device, self._in_bf16 = torch.device(device), precision == "bf16"
         self._on_card, self._tiles = self._device.type == "cuda", graph.tiles
-        # A processor takes minutes to fill a large backbone with the random numbers that it starts from.
-        with self._device if self._on_card else nullcontext():
+        with self._device if self._on_card else nullcontext():  # which spares a large one two copies
             self.network = graph.build()
         if self._in_bf16:  # what autocast would cast again on every pass
             for name, layer in self.network.named_modules():

@@ -71,12 +71,13 @@ class EdgeCells:
             pulls = slopes * np.maximum(0, 1 - (gaps / tolerance) ** 2) ** 2
             if (total := pulls.sum()) < 1:
                 break
-            line = _fitted(*(terms @ pulls / total).tolist(), facing=line)
+            line = _fitted(terms @ pulls / total, facing=line)
         return line
 
 
-def _fitted(x: float, y: float, xx: float, xy: float, yy: float, facing: np.ndarray) -> np.ndarray:
+def _fitted(means: np.ndarray, facing: np.ndarray) -> np.ndarray:
     """The line of least squares through points that have these means."""
+    x, y, xx, xy, yy = means.tolist()
     direction = math.atan2(2 * (xy - x * y), (xx - x * x) - (yy - y * y)) / 2
     across, down = -math.sin(direction), math.cos(direction)
     side = math.copysign(1, across * facing[0] + down * facing[1])
