@@ -19,7 +19,7 @@ _EXTRAS = [
 
 def list_built_ins() -> None:
     """List the built-in models and recipes."""
-    from quadrat.cli.render import print_table
+    from quadrat.cli.terminal import print_table
     from quadrat.io.models.model_folder import built_in_models
     from quadrat.io.models.recipes import built_in_recipes, read_settings
     from quadrat.task.registry import all_tasks
@@ -52,7 +52,7 @@ def doctor(
     """Show the device, the precision and the caches that Quadrat will use."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    from quadrat.cli.render import print_table
+    from quadrat.cli.terminal import print_table
     from quadrat.io.files import cache_root
     from quadrat.vision import cache
     from quadrat.vision.engines import Runtime

@@ -1,18 +1,15 @@
-"""Tables for people. Cells are plain text, never markup."""
+"""Results and scores, laid out for people."""
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
-from rich import box
 from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from quadrat.cli.terminal import console, print_table
 from quadrat.io.models.card import ScoreSheet
 from quadrat.io.tables.results import to_csv
 
@@ -22,20 +19,6 @@ _NOT_FOR_TERMINAL = re.compile(
     r"|^visit_sd_|_on_map$"
     r"|^(?!total).*_(g|kg_ha)_(low|high)$"  # the intervals of a sward's components
 )
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[str] = ()) -> None:
-    table = Table(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, show_header=any(header)
-    )
-    for name in header:
-        is_number = name in right
-        table.add_column(
-            Text(name), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number
-        )
-    for row in rows:
-        table.add_row(*map(Text, row))
-    _console().print(table)
 
 
 def print_scores(sheet: ScoreSheet) -> None:
@@ -75,7 +58,7 @@ def print_frame(frame: pd.DataFrame) -> None:
             groups.append([])
         groups[-1].append(column)
     for group in groups:
-        if sum(map(_width, [*parts[-1], *group])) > _console().width and len(parts[-1]) > 1:
+        if sum(map(_width, [*parts[-1], *group])) > console().width and len(parts[-1]) > 1:
             parts.append([first])
         parts[-1] += group
     for part in parts:
@@ -83,10 +66,6 @@ def print_frame(frame: pd.DataFrame) -> None:
             print()
         header, *rows = zip(*part, strict=True)
         print_table(header, rows, right)
-
-
-def _console() -> Console:
-    return Console(width=None if sys.stdout.isatty() else 160)
 
 
 def _width(column: Sequence[str]) -> int:

@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ValidationError
 from safetensors import SafetensorError
@@ -17,10 +16,11 @@ from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike, atomic, digest_of
 from quadrat.io.models import bundles
 from quadrat.io.models.hub import fetch, is_repository
-from quadrat.io.models.model_tables import layout_of, read_model_table
 from quadrat.io.models.recipes import Strict
-from quadrat.io.tables.results import to_csv
 from quadrat.version import __version__
+
+if TYPE_CHECKING:  # the engines and the cache need this module, but not pandas
+    import pandas as pd
 
 FORMAT_VERSION = 1
 BUILT_IN = Path(__file__).parents[2] / "models"
@@ -96,6 +96,8 @@ def locate(model: PathLike) -> Path:
 
 
 def read_model(model: PathLike) -> StoredModel:
+    from quadrat.io.models.model_tables import read_model_table
+
     folder = locate(model)
     try:
         description = dict(json.loads((folder / MANIFEST).read_bytes()))
@@ -150,6 +152,9 @@ def write_model(
     stored: StoredModel, card: str, overwrite: bool, backbones: Mapping[str, Path] | None = None
 ) -> None:
     """`backbones` are weight files to put inside the folder, by their SHA-256."""
+    from quadrat.io.models.model_tables import layout_of, read_model_table
+    from quadrat.io.tables.results import to_csv
+
     check_destination(stored.folder, overwrite)
     with atomic(stored.folder) as scratch:
         scratch.mkdir()
