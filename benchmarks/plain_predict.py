@@ -43,9 +43,9 @@ def halves(path: str) -> np.ndarray:
 def in_torch(mode: str):
     network = Features().eval()
 
-    def features(batch: np.ndarray) -> np.ndarray:
+    def features(photos: tuple[str, ...]) -> list[np.ndarray]:
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=mode == "bf16"):
-            return network(torch.from_numpy(batch)).numpy()
+            return [network(torch.from_numpy(halves(path))).numpy() for path in photos]
 
     return features
 
@@ -66,18 +66,27 @@ def in_openvino(mode: str, folder: Path, photos: tuple[str, ...]):
                 model, samples, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(photos)
             )
         ov.save_model(model, file)
-    compiled = ov.Core().compile_model(file, "CPU")
-    return lambda batch: compiled(batch)[0]
+    queue = ov.AsyncInferQueue(ov.Core().compile_model(file, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
+
+    def features(photos: tuple[str, ...]) -> list[np.ndarray]:
+        outputs = {}
+        queue.set_callback(lambda request, place: outputs.update({place: request.results[0]}))
+        for place, path in enumerate(photos):
+            queue.start_async(halves(path), place)
+        queue.wait_all()
+        return [outputs[place] for place in range(len(photos))]
+
+    return features
 
 
 def main(mode: str, folder: str, weights: str, *photos: str) -> None:
     features = in_torch(mode) if mode in ("float32", "bf16") else in_openvino(mode, Path(folder), photos)
     head = load_file(weights)
     if len(photos) > 1:
-        features(halves(photos[0]))  # warm up
+        features(photos[:2])  # warm up
     started, totals = time.perf_counter(), []
-    for path in photos:
-        roots = features(halves(path)) @ head["0/heads/0/sqrt/slope"] + head["0/heads/0/sqrt/intercept"]
+    for vector in features(photos):
+        roots = vector @ head["0/heads/0/sqrt/slope"] + head["0/heads/0/sqrt/intercept"]
         totals.append(float(roots[-1] ** 2))
     print(json.dumps({"seconds": (time.perf_counter() - started) / len(photos), "totals": totals}))
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 import quadrat
 from quadrat.io.models.model_folder import BUILT_IN
+from quadrat.vision.engines import Runtime
 
 PHOTOS = sorted((CSIRO / "train").glob("*.jpg"))[::4]
 PLAIN = Path(__file__).with_name("plain_predict.py")
@@ -30,6 +31,7 @@ def throughput(networks: Path) -> None:
     stock = {
         mode: json.loads(python(PLAIN, mode, networks, WEIGHTS, *PHOTOS).output.splitlines()[-1])
         for mode in STOCK
+        if mode != "bf16" or "bf16" in Runtime.choose("cpu").precisions()
     }
     model, ours = quadrat.load(device="cpu", cache=False), {}
     model.predict(PHOTOS[:4])
@@ -49,7 +51,10 @@ def processes(scratch: Path, networks: Path) -> None:
     Image.open(PHOTOS[0]).resize((4896, 2448), Image.Resampling.BICUBIC).save(scratch / "12.jpg", quality=92)
     jobs = {
         "`--help`": (("-m", "quadrat", "--help"), 3, {}),
-        "one photo": ((*PREDICT, PHOTOS[0]), 3, {}),
+        "`list`": (("-m", "quadrat", "list"), 3, {}),
+        "`doctor`": (("-m", "quadrat", "doctor"), 3, {}),
+        "one photo": ((*PREDICT, PHOTOS[0]), 5, {}),
+        "one photo, with a report": ((*PREDICT, PHOTOS[0], "--report", scratch / "report.html"), 3, {}),
         "one photo, plain PyTorch script": ((PLAIN, "float32", networks, WEIGHTS, PHOTOS[0]), 1, {}),
         "one photo, first run": ((*PREDICT, PHOTOS[0]), 1, {"QUADRAT_CACHE": str(scratch / "cache")}),
         "20 photos of 12 megapixels": ((*PREDICT, *[scratch / "12.jpg"] * 20), 1, {}),

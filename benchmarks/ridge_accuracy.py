@@ -1,21 +1,21 @@
-"""Both ridges on the four splits of folds.csv, and the default on every engine."""
+"""`ridge` on the four splits of folds.csv, and `pasture` in each precision of this processor."""
 
 import numpy as np
-from common import CSIRO, VIT_B, print_machine, print_table
+from common import CSIRO, print_machine, print_table
 
 import quadrat
+from quadrat.vision.engines import Runtime
 
 
 def accuracy() -> None:
-    rows = []
-    for recipe in ("ridge", "stacked-ridge"):
-        data = {"task": "biomass", "data": CSIRO / "train.csv", "recipe": recipe, "set": {"backbone": VIT_B}}
-        scores = quadrat.train(**data, folds=CSIRO / "folds.csv").validation
-        by_state = quadrat.train(**data, group="State").validation
-        splits = ", ".join(f"{score:.3f}" for score in scores.splits.values())
-        rmse = f"{scores.targets['total'].rmse:.0f}"
-        rows.append([f"`{recipe}`", f"{scores.weighted_r2:.3f}", splits, rmse, f"{by_state.weighted_r2:.3f}"])
-    print_table(["ViT-B", "weighted R²", "each split", "RMSE of total, kg/ha", "R², a state left out"], rows)
+    # Neither the rough ridge nor the trial of int8 bears on these scores, and they take most of the time.
+    data = {"task": "biomass", "data": CSIRO / "train.csv", "set": {"zoomed_views": 0, "precision": "bf16"}}
+    scores = quadrat.train(**data, folds=CSIRO / "folds.csv").validation
+    by_state = quadrat.train(**data, group="State").validation
+    splits = ", ".join(f"{score:.3f}" for score in scores.splits.values())
+    rmse = f"{scores.targets['total'].rmse:.0f}"
+    row = [f"{scores.weighted_r2:.3f}", splits, rmse, f"{by_state.weighted_r2:.3f}"]
+    print_table(["weighted R²", "each split", "RMSE of total, kg/ha", "R², a state left out"], [row])
 
 
 def agreement() -> None:
@@ -23,13 +23,13 @@ def agreement() -> None:
     columns = [f"{name}_kg_ha" for name in model.validation.targets]
     rmse = np.array([score.rmse for score in model.validation.targets.values()])
     exact, rows = model.predict(CSIRO / "train")[columns], []
-    for engine, precision in [("openvino", "int8"), ("openvino", "bf16"), ("torch", "bf16")]:
-        results = quadrat.load(device="cpu", engine=engine, precision=precision).predict(CSIRO / "train")
+    for precision in Runtime.choose("cpu").precisions()[:-1]:
+        results = quadrat.load(device="cpu", precision=precision).predict(CSIRO / "train")
         gaps = (results[columns] - exact).to_numpy() / rmse
         figures = [abs(gaps.mean(0)), np.sqrt(np.mean(gaps**2, axis=0)), abs(gaps).max(0)]
         rows.append(
             [
-                f"{engine}, {precision}",
+                precision,
                 *(f"{figure[-1]:.3f} ({figure.max():.3f})" for figure in figures),
                 f"{np.mean(abs(gaps) <= 0.1):.1%}",
             ]

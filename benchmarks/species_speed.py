@@ -1,4 +1,4 @@
-"""The species recipes beside slower ways to the same lists.
+"""The species recipes beside plain float32 PyTorch.
 
 python benchmarks species_speed FOLDER
 
@@ -11,17 +11,17 @@ import time
 from pathlib import Path
 
 import pandas as pd
+import timm
+import torch
 from common import DATA, VIT_S, print_machine, print_table, python
 
 import quadrat
+from quadrat.io.photos.photo import read_photo
 
 FRAMES = sorted((DATA / "soy/images").glob("20230110*.jpg"))[::6]
 LARGE = sorted((DATA / "plantclef/quadrats").glob("*.jpg"))
-# As the first dense models were trained: larger tiles of an enlarged photo, edge to edge.
-EDGE_TO_EDGE = {"size": 448, "zoom": 1.4, "overlap": 0, "any_way_up": False, "precision": "bf16"}
 MODELS = {
     "dense": ("dense", {}),
-    "edge-to-edge": ("dense", EDGE_TO_EDGE | {"head": "linear", "penalty": 0.03}),
     "multiscale": ("multiscale", {"backbone": VIT_S, "scales": [1, 2, 3, 4]}),  # every tile costs the same
 }
 
@@ -41,13 +41,26 @@ def timed(model: quadrat.SpeciesModel, photos: list[Path], **options) -> tuple[f
     return (time.perf_counter() - started) / len(photos), results
 
 
+def plain_passes(model: quadrat.SpeciesModel, photos: list[Path]) -> float:
+    """Seconds a photo for the backbone alone, on as many tiles as `dense` cuts."""
+    tiler, backbone = model.tiler, timm.create_model(VIT_S, img_size=model.recipe.size).eval()
+    cut = [tiler.tiles(photo.pixels(tiler.reduction(photo.size))) for photo in map(read_photo, photos)]
+    batches = [torch.tensor(tiles).permute(0, 3, 1, 2) / 255 for tiles in cut]
+    with torch.inference_mode():
+        backbone.forward_features(batches[0])
+        started = time.perf_counter()
+        for batch in batches:
+            backbone.forward_features(batch)
+    return (time.perf_counter() - started) / len(photos)
+
+
 def main(folder: Path) -> None:
     models = {name: quadrat.load(folder / name, device="cpu", cache=False) for name in MODELS}
     rows = []
     for model in models.values():  # starts the engines
         model.predict(FRAMES[0])
     for name, photos in {"640 px": FRAMES, "4 to 7 megapixels": LARGE * 3}.items():
-        slow, quick = (timed(models[kind], photos)[0] for kind in ("edge-to-edge", "dense"))
+        quick, slow = timed(models["dense"], photos)[0], plain_passes(models["dense"], photos[:6])
         rows.append([f"`dense`, {models['dense'].record.precision}, {name}", quick, slow])
 
     seconds, results = timed(models["multiscale"], FRAMES[:1], cropped=True)
@@ -55,7 +68,7 @@ def main(folder: Path) -> None:
     plain = json.loads(python(script, folder / "multiscale", FRAMES[0]).output.splitlines()[-1])
     rows.append([f"`multiscale`, {models['multiscale'].record.precision}", seconds, plain["seconds"]])
     table = [[name, f"{ours:.2f}", f"{other:.2f}", f"{other / ours:.1f}"] for name, ours, other in rows]
-    print_table(["recipe", "seconds a photo", "its baseline", "times faster"], table)
+    print_table(["recipe", "seconds a photo", "plain PyTorch", "times faster"], table)
     print("multiscale:", dict(results[["species", "score"]].to_numpy()), "plain:", plain["lists"][0])
 
 

@@ -1,4 +1,4 @@
-"""One network trained by Quadrat and by a plain PyTorch loop: python benchmarks/train_speed.py
+"""One network trained by Quadrat and by a plain PyTorch loop.
 
 Both start from the same weights and see the same augmented photos in the same order.
 """
@@ -118,12 +118,13 @@ def with_plain_loop(
 if __name__ == "__main__":
     print_machine()
     cuts, rows = read_cuts(read_masses(CSIRO / "train.csv"), Options(), Runtime.choose("cpu")), []
+    precisions = device_precisions("cpu")
     for name, settings in SHORTENED.items():
         recipe = load_recipe(Path(__file__).with_name("recipes") / f"{name.partition(',')[0]}.toml", settings)
         seconds, loss, heads = with_quadrat(cuts, recipe)
         row = [name, f"{PHOTOS * (recipe.frozen_epochs + recipe.epochs) / seconds:.1f} (loss {loss:.3f})"]
-        for bf16 in (False, True):
-            plain_seconds, plain_loss = with_plain_loop(cuts, recipe, deepcopy(heads), bf16)
+        for precision in precisions:
+            plain_seconds, plain_loss = with_plain_loop(cuts, recipe, deepcopy(heads), precision == "bf16")
             row.append(f"{plain_seconds / seconds:.1f}× (loss {plain_loss:.3f})")
         rows.append(row)
-    print_table(["", "Quadrat, photos per second", "plain float32 takes", "plain bf16 takes"], rows)
+    print_table(["", "Quadrat, photos per second", *(f"plain {name} takes" for name in precisions)], rows)
