@@ -16,7 +16,9 @@ from quadrat.run.pipeline import Pipeline
 from quadrat.vision.backbone_spec import describe_backbone, resolve_backbone
 from quadrat.vision.engines import Runtime
 from quadrat.vision.engines.pytorch import Runner
-from quadrat.vision.graph import FeatureRequest, PooledTaps
+from quadrat.vision.graph import FeatureRequest, Graph, PooledTaps, Readout
+from quadrat.vision.network import Branch
+from quadrat.vision.quantise import measure_ranges
 from quadrat.vision.tiling import Tiling
 
 CPU = Runtime.choose("cpu")
@@ -74,6 +76,28 @@ def test_integers_stay_close_on_photos_they_were_not_calibrated_on(backbones, ph
     integer = replace(exact, precision="int8", int8_ranges=int8_ranges_for(exact, photos[:4]))
     gap = (features(integer, photos[4:]) - features(exact, photos[4:]))[:, :, 0]
     assert 0 < np.abs(gap).mean() < 0.01
+
+
+class Convolutions(Readout, Branch):
+    key, any_shape, depths = "two convolutions", True, (0,)
+
+    def build(self, backbone):
+        torch.manual_seed(0)
+        branch = Convolutions()
+        branch.first, branch.second = torch.nn.Conv2d(3, 32, 3), torch.nn.Conv2d(32, 8, 3)
+        return branch
+
+    def forward(self, states, tiles):
+        return self.second(self.first(states[0].permute(0, 3, 1, 2) / 255).relu())
+
+
+@needs_integers
+def test_integer_convolutions_take_pictures_of_any_shape():
+    graph = Graph(None, 1, 32, (Convolutions(),))
+    tiles = np.random.default_rng(0).integers(0, 255, (1, 40, 56, 3), np.uint8)
+    engine = CPU.start(graph, "int8", measure_ranges(graph.build, [tiles]))
+    exact = graph.build()(torch.tensor(tiles)[None])[0][0].numpy()
+    assert 1e-4 < np.abs(engine.submit(tiles).result()[0] - exact).max() < 0.02
 
 
 @needs_integers
