@@ -42,6 +42,21 @@ def test_reports_on_results_and_on_training(run, request, fixtures, tmp_path):
     assert ("Learning curves" in headings(trained)) == (model.task == "cover")
 
 
+def test_a_later_report_finds_photos_as_their_table_named_them(model, rows, tmp_path):
+    for name, photo in zip(["North/IMG_1.jpg", "South/IMG_2.jpg"], rows["photo"], strict=False):
+        (tmp_path / name).parent.mkdir()
+        Image.open(photo).convert("RGB").save(tmp_path / name)
+    pd.DataFrame({"photo": ["IMG_1", "IMG_2"], "paddock": "Top"}).to_csv(tmp_path / "walk.csv", index=False)
+    model.predict(tmp_path / "walk.csv", output=tmp_path / "results.csv")
+    quadrat.report(tmp_path / "results.csv", page := tmp_path / "r.html")
+    assert len(pictures(page)) == 2
+    shutil.copy(tmp_path / "South/IMG_2.jpg", tmp_path / "South/IMG_1.jpg")
+    quadrat.report(tmp_path / "results.csv", page)
+    assert len(pictures(page)) == 1
+    quadrat.report(tmp_path / "results.csv", page, photos=tmp_path / "South")
+    assert len(pictures(page)) == 2
+
+
 def test_text_stays_text_and_thumbnails_carry_no_exif(model, rows, tmp_path):
     exif = Image.Exif()
     exif.get_ifd(0x8825).update({1: "S", 2: (41.0, 30.0, 0.0), 3: "E", 4: (147.0, 0.0, 0.0)})

@@ -79,6 +79,7 @@ def report(
     Example:
         >>> quadrat.report("results.csv", "farm.html", target="2800,1500")
     """
+    from quadrat.io.photos.folders import PhotoFinder
     from quadrat.reports.page import check_report, write_page
     from quadrat.reports.pictures import Finder
     from quadrat.task.training_page import training_page
@@ -91,7 +92,11 @@ def report(
     if isinstance(photos, Mapping):
         find = Finder(folders, known=photos)
     else:
-        find = Finder([Path(photos), *folders] if photos else folders)
+        given = [Path(photos)] if photos else []
+        searches = [
+            PhotoFinder(folder, is_given=bool(given)) for folder in given or dict.fromkeys(folders[1:])
+        ]
+        find = Finder([*given, *folders], searches=searches)
     if model := _as_model(sources):
         options.check("a training report", accepted=())
         write_page(training_page(model, find), destination, [model.label])

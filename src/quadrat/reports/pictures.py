@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 from PIL import Image
 
 from quadrat.errors import PhotoError
+from quadrat.io.photos.folders import PhotoFinder
 from quadrat.io.photos.outline import Outline
 from quadrat.io.photos.photo import read_photo
 from quadrat.io.scene import Channels, is_mosaic, open_scene
@@ -29,10 +30,18 @@ class Finder:
     folders: Sequence[Path]
     known: Mapping[str, Path] = field(default_factory=dict)
     channels: Channels = field(default_factory=Channels)
+    searches: Sequence[PhotoFinder] = ()  # for names that a table gave without their extension or folders
 
     def __call__(self, name: str) -> Path:
         options = [folder / name.replace("\\", "/") for folder in self.folders]
-        return self.known.get(name) or next((path for path in options if path.is_file()), options[0])
+        exact = self.known.get(name) or next((path for path in options if path.is_file()), None)
+        return exact or self._search(name) or options[0]
+
+    def _search(self, name: str) -> Path | None:
+        for search in self.searches:
+            if found := search.at(name) or search.below(name):
+                return found[0] if len(found) == 1 else None  # no picture is better than a wrong one
+        return None
 
 
 def small(
