@@ -81,6 +81,13 @@ class Pieces:
     def load(self, piece: int) -> tuple[Pixels, Mask]:
         return self._kept.get(piece) or self.each[piece].load()
 
+    def rarity(self, power: float) -> NDArray[np.float32]:
+        """(1 / its share) to this power, by a label's value. It is 0 for IGNORE and for absent classes."""
+        shares = self.areas.sum(axis=0) / self.areas.sum()
+        weights = np.zeros(IGNORE + 1, np.float32)
+        weights[np.flatnonzero(shares)] = shares[shares > 0] ** -power
+        return weights
+
     def spot(
         self, piece: int, rng: np.random.Generator, emphasis: NDArray[np.float32] | None = None
     ) -> tuple[int, int]:

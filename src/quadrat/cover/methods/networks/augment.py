@@ -8,6 +8,8 @@ from quadrat.cover.data.masks import Mask
 from quadrat.cover.recipe import AugmentedRecipe
 from quadrat.io.scene import Pixels
 
+View = tuple[Pixels, Mask]
+
 _MOST_DEGREES = 20
 _GRID_CELLS, _GRID_STRETCH = 5, 0.3
 _BARREL = 0.05
@@ -16,7 +18,7 @@ _JITTER = 0.2
 
 def view(
     pixels: Pixels, labels: Mask, spot: tuple[int, int], recipe: AugmentedRecipe, rng: np.random.Generator
-) -> tuple[Pixels, Mask]:
+) -> View:
     """A window that holds the pixel at `spot` (row, column), or nearly."""
     chosen: set[str] = {name for name in recipe.augmentations if rng.random() < recipe.augment_chance}
     size, low = recipe.size, min(recipe.scales)

@@ -1,5 +1,6 @@
 """One recipe's network on its way through the trainer."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -26,6 +27,7 @@ from quadrat.vision.engines import Runtime, finest
 from quadrat.vision.graph import CACHE_VERSION, PatchTokens, tapped_blocks, tensors_key
 
 _FINAL_RATE = 0.5  # of the first, when training goes on with the held-out photos
+_REFITTING = 0.25  # of the epochs, for a network that starts from another's weights
 _ENCODER_RATE = 0.25  # of the decoder's
 
 
@@ -33,16 +35,26 @@ class Fitting:
     """Its checkpoints stay until `checkpoints` closes without an error, so that a stopped run can go on."""
 
     def __init__(
-        self, pieces: Pieces, parts: Split, recipe: Recipe, runtime: Runtime, checkpoints: ExitStack
+        self,
+        pieces: Pieces,
+        parts: Split,
+        recipe: Recipe,
+        runtime: Runtime,
+        checkpoints: ExitStack,
+        start: Fitting | None = None,
     ) -> None:
+        """With a `start`, it takes over that one's weights and log, and needs fewer epochs."""
         self.pieces, self.parts, self.recipe, self._runtime = pieces, parts, recipe, runtime
         self.backbone, self.learner = _learner(pieces, recipe, runtime)
-        self.log = pd.DataFrame()  # a row per epoch
+        self.log = start.log if start else pd.DataFrame()  # a row per epoch
+        self._epochs = math.ceil(recipe.epochs * _REFITTING) if start else recipe.epochs
+        if start:
+            self.learner.network.load_state_dict(start.learner.network.state_dict())
         self._folder: Path = checkpoints.enter_context(run_folder(self._key(), runtime.cache))
 
     def fit_without_held_out(self) -> None:
         recipe = self.recipe
-        plan = self._plan(recipe.epochs, recipe.learning_rate, recipe.seed)
+        plan = self._plan(self._epochs, recipe.learning_rate, recipe.seed)
         watched = self.parts.validation if recipe.best_epoch else []
         self._fit(self.parts.training, watched, plan, "Training")
 
@@ -56,6 +68,7 @@ class Fitting:
         epochs_done = len(self.log)
         folder = self._folder / str(epochs_done)
         added = fit(self.learner, self.learner.samples(pieces), watched, plan, folder, label)
+        self.learner.leave_device()
         added["epoch"] += epochs_done
         self.log = pd.concat([self.log, added], ignore_index=True)
 

@@ -1,12 +1,14 @@
 """A network with its labelled pictures, as the trainer wants them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from quadrat.cover.data.pieces import Pieces
+from quadrat.cover.methods.networks.replay import Replay
 from quadrat.cover.recipe import NetworkRecipe
 from quadrat.io.models.model_folder import Tensors
 from quadrat.learn.trainer import Learner, upload
@@ -19,14 +21,24 @@ class CoverLearner(Learner):
     def __init__(self, pieces: Pieces, recipe: NetworkRecipe) -> None:
         super().__init__()
         self.pieces = pieces
-        shares = pieces.areas.sum(axis=0) / pieces.areas.sum()
-        class_weights = np.zeros(256, np.float32)
-        class_weights[np.flatnonzero(shares)] = shares[shares > 0] ** -recipe.class_weight_power
-        self.register_buffer("class_weights", torch.tensor(class_weights), persistent=False)
+        class_weights = torch.tensor(pieces.rarity(recipe.class_weight_power))
+        self.register_buffer("class_weights", class_weights, persistent=False)
 
     def samples(self, pieces: Sequence[int]) -> list[int]:
         """What one epoch on these pieces is made of."""
         raise NotImplementedError
+
+    def loss(self, *batch: Tensor) -> Tensor:
+        """For `_replayed_loss`, and so within the limits that `Replay` sets."""
+        raise NotImplementedError
+
+    @cached_property
+    def _replayed_loss(self) -> Replay:
+        return Replay(self.network, self.loss)
+
+    def leave_device(self) -> None:
+        """Let go of all that a run kept on its device."""
+        vars(self).pop("_replayed_loss", None)
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         return {"head": list(self.network.parameters())}

@@ -21,6 +21,8 @@ def entropy_and_iou(logits: Tensor, labels: Tensor, class_weights: Tensor, iou_w
     truth = (labels == torch.arange(len(logs), device=labels.device)[:, None]).float()
     areas, class_weights = truth.sum(1), class_weights[: len(logs)]
     entropy = -((logs * truth).sum(1) * class_weights).sum() / (areas * class_weights).sum().clamp_min(1e-6)
+    if not iou_weight:
+        return entropy
 
     probabilities = logs.exp() * (labels != IGNORE)
     shared = (probabilities * truth).sum(1)

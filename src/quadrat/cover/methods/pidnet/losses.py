@@ -19,11 +19,9 @@ def pixel_losses(logits: Tensor, labels: Tensor) -> Tensor:
 
 def hard_mean(losses: Tensor, pixel_weights: Tensor, among: Tensor, below: float, least: int) -> Tensor:
     """OHEM: the mean over pixels whose true class is less likely than `below`, or the `least` hardest."""
-    likelihood = (-losses.detach()).exp()
-    hard = among & (likelihood < below)
-    wanted = min(least, int(among.sum()))
-    if int(hard.sum()) < wanted:
-        hard = among & (likelihood <= likelihood[among].kthvalue(wanted).values)
+    likelihood = (-losses.detach()).exp().where(among, torch.inf)
+    hardest = likelihood.flatten().topk(min(least, likelihood.numel()), largest=False, sorted=False).values
+    hard = among & ((likelihood < below) | (likelihood <= hardest.max()))
     return mean_where(losses * pixel_weights, hard)
 
 
