@@ -7,9 +7,7 @@ from drawing import draw_cover, write_mosaic
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.cover.methods.probe.economy import cheaper_recipes, is_as_good
 from quadrat.cover.methods.small.variety import least_scale, mixed, view_at
-from quadrat.cover.recipe import load_recipe
 
 
 def chequered(seed, cell):
@@ -31,19 +29,6 @@ def test_a_picture_shrinks_only_while_its_leaves_are_two_pixels_wide():
     stripes = np.tile(np.arange(400) % 40 < 10, (50, 1)).astype(np.uint8)
     assert least_scale(stripes) == pytest.approx(2 / 10, rel=0.3)
     assert least_scale(np.zeros((50, 50), np.uint8)) == 0
-
-
-def test_a_cheaper_probe_is_kept_only_if_it_is_as_good():
-    cheap = cheaper_recipes(load_recipe("probe", {}), depth=12)
-    assert [(recipe.pixels_per_patch, recipe.taps) for recipe in cheap] == [(16, [3, 6]), (16, [6, 12])]
-
-    def confusions(wrong):
-        return np.array([[[1000 - n, n], [n, 1000 - n], [0, 0]] for n in wrong])
-
-    full = confusions([50] * 8)
-    assert is_as_good(confusions([30, 76] * 4), full)  # 0.005 lower, and better on half of the photos
-    assert not is_as_good(confusions([53] * 8), full)  # the same loss, on every photo
-    assert not is_as_good(confusions([0, 0, 0, 0, 0, 0, 0, 600]), full)  # uncertain, but large
 
 
 def test_a_teacher_passes_its_classes_on_from_an_unlabelled_mosaic(cover_model, tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +20,7 @@ from quadrat.cover.methods.probe.economy import can_judge, cheaper_recipes, is_a
 from quadrat.cover.methods.small.teacher import load_teacher, taught_examples
 from quadrat.cover.metrics import Confusions, ious, shares
 from quadrat.cover.model import CoverModel
+from quadrat.cover.precision import at_fastest_precision
 from quadrat.cover.recipe import Labelling, ProbeRecipe, Recipe, SmallRecipe, largest_window, load_recipe
 from quadrat.cover.record import ModelRecord
 from quadrat.cover.validation import validated
@@ -77,8 +79,8 @@ def _trained(
     _announce(pieces, parts)
     with ExitStack() as checkpoints:
 
-        def fitted(recipe: Recipe) -> Fitting:
-            fitting = Fitting(pieces, parts, recipe, runtime, checkpoints)
+        def fitted(recipe: Recipe, start: Fitting | None = None) -> Fitting:
+            fitting = Fitting(pieces, parts, recipe, runtime, checkpoints, start)
             fitting.fit_without_held_out()
             return fitting
 
@@ -88,12 +90,16 @@ def _trained(
                 record=record, weights=fitting.learner.weights(), int8_ranges={}, runtime=runtime
             )
 
+        @cache
+        def held_out(fitting: Fitting) -> Confusions:
+            return pieces.confusions(parts.validation, model_of(fitting).infer, fitting.recipe)
+
         fitting = fitted(recipe)
         if isinstance(recipe, ProbeRecipe) and recipe.economise and can_judge(pieces, parts):
-            fitting = _cheapest(fitting, fitted, model_of)
+            fitting = _cheapest(fitting, fitted, held_out)
         model = model_of(fitting)
         if parts.validation:
-            record, out_of_fold = validated(model, pieces, parts)
+            record, out_of_fold = validated(model, pieces, parts, held_out(fitting))
             fitting.fit_all()
             model = replace(model, record=record, weights=fitting.learner.weights(), out_of_fold=out_of_fold)
     model = replace(model, training_log=fitting.log, saves=not launched_rank())
@@ -101,25 +107,22 @@ def _trained(
 
 
 def _cheapest(
-    full: Fitting, fitted: Callable[[Recipe], Fitting], model_of: Callable[[Fitting], CoverModel]
+    full: Fitting, fitted: Callable[[Recipe, Fitting], Fitting], held_out: Callable[[Fitting], Confusions]
 ) -> Fitting:
-    """The cheapest probe that the held-out photos cannot tell from the full one."""
-
-    def held_out(fitting: Fitting) -> Confusions:
-        return full.pieces.confusions(full.parts.validation, model_of(fitting).infer, fitting.recipe)
-
+    """The cheapest probe that is as good as the full one. Each goes on from the weights of the last."""
     assert isinstance(full.recipe, ProbeRecipe) and full.backbone
-    best = held_out(full)
+    kept, best = full, held_out(full)
     for recipe in cheaper_recipes(full.recipe, full.backbone.architecture.depth):
         setting = f"{recipe.pixels_per_patch} pixels a patch and {max(recipe.taps)} blocks"
         log.info("Trying a quicker probe, with %s.", setting)
-        confusions = held_out(cheap := fitted(recipe))
+        confusions = held_out(cheap := fitted(recipe, kept))
         scores = f"mIoU {np.nanmean(ious(confusions)):.3f} for {np.nanmean(ious(best)):.3f}"
-        if is_as_good(confusions, best):
-            log.info("It is as good (%s), and is kept.", scores)
-            return cheap
-        log.info("It is worse (%s).", scores)
-    return full
+        if not is_as_good(confusions, best):
+            log.info("It may be worse (%s), and is dropped.", scores)
+            break
+        log.info("It is as good (%s), and is kept.", scores)
+        kept = cheap
+    return kept
 
 
 def _announce(pieces: Pieces, parts: Split) -> None:
@@ -165,15 +168,17 @@ def _record(pieces: Pieces, sources: Sequence[TableSource], fitting: Fitting) ->
 
 def _ready_to_predict(model: CoverModel, pieces: Pieces) -> CoverModel:
     """With its precision settled, and a memory of what its training photos are like."""
+    model = at_fastest_precision(model, _sampled_windows(pieces, model.record, on_each_class=True)[0])
     windows, sources = _sampled_windows(pieces, model.record)
-    model = model.at_fastest_precision(windows)
     *seen, blank, noise = model.infer([*windows, *blank_and_noise(model.request())])
     embeddings, clarities = [window.outputs[1] for window in seen], [window.clarity for window in seen]
     familiar = Familiar.learn(embeddings, sources, clarities, [blank.outputs[1], noise.outputs[1]])
     return replace(model, familiar=familiar)
 
 
-def _sampled_windows(pieces: Pieces, record: ModelRecord) -> tuple[list[Tiles], list[int]]:
+def _sampled_windows(
+    pieces: Pieces, record: ModelRecord, on_each_class: bool = False
+) -> tuple[list[Tiles], list[int]]:
     """Some windows from all over the training data, and the piece that each is from."""
     recipe = record.recipe
     size = Axis.covering(record.photo_side, recipe.size, recipe.overlap, largest_window(recipe)).side
@@ -181,6 +186,10 @@ def _sampled_windows(pieces: Pieces, record: ModelRecord) -> tuple[list[Tiles], 
     windows, drawn = [], pieces.draw(_SAMPLED_WINDOWS, rng)
     for piece in drawn:
         pixels = pieces.load(piece)[0]
-        top, left = (rng.integers(max(1, side - size)) for side in pixels.shape[:2])
+        room = np.maximum(0, np.subtract(pixels.shape[:2], size))
+        if on_each_class:
+            top, left = np.subtract(pieces.spot(piece, rng, pieces.rarity(1)), size // 2).clip(0, room)
+        else:
+            top, left = (rng.integers(max(1, length)) for length in room)
         windows.append(padded(pixels[top : top + size, left : left + size], size))
     return windows, drawn

@@ -16,11 +16,15 @@ from quadrat.cover.record import ModelRecord, Validation
 _MOST_UNLABELLED = 0.2
 
 
-def validated(model: CoverModel, pieces: Pieces, parts: Split) -> tuple[ModelRecord, pd.DataFrame]:
-    """The model's record with its scores and any rules that they suggest, and its held-out predictions."""
+def validated(
+    model: CoverModel, pieces: Pieces, parts: Split, plain: Confusions
+) -> tuple[ModelRecord, pd.DataFrame]:
+    """The model's record with its scores and any rules that they suggest, and its held-out predictions.
+
+    `plain` are its confusions on the held-out pieces, before any rule.
+    """
     recipe, legend = model.record.recipe, pieces.legend
     assert isinstance(recipe, NetworkRecipe)
-    plain = pieces.confusions(parts.validation, model.infer, recipe)
     confusions, learned = rules.after_rules(plain, model.steps), []
     # Only whole labelled photos tell how small a class can be, or which classes never meet.
     if recipe.learn_rules and plain[:, -1].sum() < _MOST_UNLABELLED * plain.sum():
