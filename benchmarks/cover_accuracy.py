@@ -1,32 +1,44 @@
-"""The cover recipes and a U-Net, each trained for about as long as `probe` takes.
+"""The cover recipes, a U-Net and a colour rule, trained on each set's train.csv and scored on its test.csv.
 
-python benchmarks cover_accuracy [SET...] [--ablation]
+python benchmarks cover_accuracy [SET...] [--only METHOD...] [--device cuda]
 
-Needs segmentation-models-pytorch. With --ablation, PIDNet's head and rules are compared instead.
+The networks take a fixed number of steps, so the device changes only the time.
 """
 
+import argparse
+import math
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import segmentation_models_pytorch as smp
+import timm
 import torch
-from common import DATA, print_machine, print_table
+from common import DATA, print_table
 from PIL import Image
+from torch import nn
+from torch.nn.functional import interpolate
 
 import quadrat
 from quadrat.cover.data.datasets import read_examples
 from quadrat.cover.data.pieces import read_pieces
-from quadrat.cover.methods.networks import augment
+from quadrat.cover.methods.networks.layers import conv_unit
 from quadrat.cover.methods.networks.learner import CoverLearner
 from quadrat.cover.methods.networks.losses import entropy_and_iou
+from quadrat.cover.methods.probe.sampling import Sampler
 from quadrat.cover.recipe import load_recipe
+from quadrat.learn.runs import trains_in_bf16
+from quadrat.learn.schedule import Schedule
+from quadrat.learn.trainer import Plan, fit
+from quadrat.vision.backbone import Normalised
+from quadrat.vision.engines import Runtime
 
-CROP, BATCH = 256, 8
-# Settings for minutes on a CPU, from random weights.
+SETS = ["wheat", "soy", "dubai", "peanut"]
+STEPS, BATCH, CROP = 1000, 8, 256  # of the U-Net and of PIDNet
+# For so few steps, from random weights.
 PIDNET = {
     "size": CROP,
     "batch_size": BATCH,
@@ -34,120 +46,151 @@ PIDNET = {
     "hard_least": 16384,
     "scales": [0.7, 1.4],
     "best_epoch": False,
+    "validation_share": 0.0,
 }
-MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+
+Results = Iterator[tuple[str, dict]]  # the name and scores of each run
 
 
-def normalised(pixels: np.ndarray) -> torch.Tensor:
-    return ((torch.tensor(pixels) / 255 - MEAN) / STD).permute(0, 3, 1, 2)
+class Unet(nn.Module):
+    """On a pretrained ResNet-18, with the decoder widths that segmentation-models-pytorch has by default."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.encoder = timm.create_model("resnet18.a1_in1k", pretrained=True, features_only=True)
+        self.normalised = Normalised(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
+        channels, *skips = reversed(self.encoder.feature_info.channels())
+        self.stages = nn.ModuleList()
+        for skip, width in zip([*skips, 0], (256, 128, 64, 32, 16), strict=True):
+            self.stages.append(nn.Sequential(conv_unit(channels + skip, width), conv_unit(width, width)))
+            channels = width
+        self.classify = nn.Conv2d(channels, classes, 3, padding=1)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        *skips, values = self.encoder(self.normalised(pixels))
+        for stage in self.stages:
+            values = interpolate(values, scale_factor=2)
+            values = stage(torch.cat([values, skips.pop()], dim=1) if skips else values)
+        return self.classify(values)
 
 
-def unet(folder: Path, seconds: float, seed: int) -> torch.nn.Module:
-    """Trained on all of train.csv in bf16, with the probe's views, class weights, sampling and loss."""
-    recipe = load_recipe("probe", {})
+class UnetLearner(CoverLearner):
+    """With the probe's class weights, sampling, augmentation and loss, and a fresh view for each sample."""
+
+    def __init__(self, pieces, recipe) -> None:
+        super().__init__(pieces, recipe)
+        self.recipe, self.sampler = recipe, Sampler(pieces, recipe)
+        torch.manual_seed(recipe.seed)
+        self.network = Unet(pieces.classes).to(memory_format=torch.channels_last)
+
+    def forward(self, samples, epoch):
+        rng = self._generator()
+        views = [self.sampler.view(piece, rng) for piece in samples]
+        return self._replayed_loss(*map(self._batch, zip(*views, strict=True)))
+
+    def loss(self, pixels, labels):
+        return entropy_and_iou(self.network(pixels), labels, self.class_weights, self.recipe.overlap_weight)
+
+
+def trained_unet(folder: Path, device: str, seed: int) -> nn.Module:
+    recipe = load_recipe("probe", {"seed": seed, "size": CROP})
     pieces = read_pieces(read_examples(folder / "train.csv", recipe), recipe)
-    class_weights = CoverLearner(pieces, recipe).class_weights
-    emphasis, rng = class_weights.numpy() ** 2, np.random.default_rng(seed)
-    drawn = pieces.draw(recipe.views, rng)
+    schedule = Schedule(
+        frozen_epochs=0,
+        epochs=1,
+        layers=0,
+        stages=1,
+        curve="cosine",
+        frozen_rate=(0, 0),
+        head_rate=(0.001, 0),
+        backbone_rate=(0, 0),
+        head_warmup=0.05,
+    )
+    in_bf16 = trains_in_bf16("bf16", Runtime.choose(device))
+    plan = Plan(
+        schedule, BATCH, accumulate=1, weight_decay=0.01, patience=1, seed=seed, device=device, bf16=in_bf16
+    )
+    learner, samples = UnetLearner(pieces, recipe), pieces.draw(STEPS * BATCH, np.random.default_rng(seed))
+    with tempfile.TemporaryDirectory() as scratch:
+        fit(learner, samples, [], plan, Path(scratch), "U-Net")
+    return learner.network.to(device).eval()
 
-    def view(piece: int) -> tuple[np.ndarray, np.ndarray]:
-        return augment.view(*pieces.load(piece), pieces.spot(piece, rng, emphasis), recipe, rng)
 
-    torch.manual_seed(seed)
-    network = smp.Unet("tu-resnet18.a1_in1k", classes=pieces.classes).to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
-    started = time.perf_counter()
-    while (done := (time.perf_counter() - started) / seconds) < 1:
-        optimiser.param_groups[0]["lr"] = 1e-3 * min(1, 0.05 + 20 * done) * (1 + np.cos(np.pi * done)) / 2
-        pixels, labels = map(np.stack, zip(*map(view, rng.choice(drawn, BATCH)), strict=True))
-        with torch.autocast("cpu", torch.bfloat16):
-            logits = network(normalised(pixels))
-        optimiser.zero_grad()
-        entropy_and_iou(logits, torch.tensor(labels), class_weights, recipe.overlap_weight).backward()
-        optimiser.step()
-    return network.eval()
-
-
-def unet_scores(network: torch.nn.Module, folder: Path) -> dict:
+def scores_of(segment: Callable[[np.ndarray], np.ndarray], folder: Path) -> dict:
     with tempfile.TemporaryDirectory() as maps:
         for name in pd.read_csv(folder / "test.csv")["photo"]:
-            pixels = np.asarray(Image.open(folder / name))
-            padded = np.pad(pixels, [*((0, -side % 32) for side in pixels.shape[:2]), (0, 0)], "symmetric")
-            with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
-                found = network(normalised(padded[None]))[0].argmax(0)[: pixels.shape[0], : pixels.shape[1]]
-            Image.fromarray(found.byte().numpy()).save(Path(maps) / f"{Path(name).stem}.png")
+            found = segment(np.asarray(Image.open(folder / name)))
+            Image.fromarray(found.astype(np.uint8)).save(Path(maps) / f"{Path(name).stem}.png")
         return quadrat.evaluate(folder / "test.csv", predictions=maps)
 
 
-def trained(folder: Path, recipe: str, settings: dict):
-    started = time.perf_counter()
-    model = quadrat.train(
-        "cover", folder / "train.csv", recipe=recipe, set=settings, device="cpu", cache=False
-    )
-    return model, time.perf_counter() - started
+def unet(folder: Path, device: str) -> Results:
+    @torch.no_grad()
+    def segment(pixels: np.ndarray) -> np.ndarray:
+        height, width = pixels.shape[:2]
+        padded = np.pad(pixels, [(0, -height % 32), (0, -width % 32), (0, 0)], "symmetric")
+        return (
+            network(torch.tensor(padded[None], device=device))[0, :, :height, :width]
+            .argmax(0)
+            .numpy(force=True)
+        )
 
-
-def pidnet_epochs(folder: Path, seconds: float, settings: dict) -> int:
-    trial, whole = trained(folder, "pidnet", PIDNET | settings | {"epochs": 2})
-    each = trial.training_log["seconds"]
-    return max(1, round((seconds - whole + each.sum()) / each.iloc[-1]))
-
-
-def row(name: str, method: str, seconds: float, scores: dict) -> list:
-    each = ", ".join(f"{found['iou']:.2f}" for found in scores["classes"].values())
-    error = np.mean([found["share_error"] for found in scores["classes"].values()])
-    cells = [
-        name,
-        method,
-        f"{seconds / 60:.1f}",
-        f"{scores['miou']:.3f}",
-        f"{scores['dice']:.3f}",
-        each,
-        f"{error:.1f}",
-    ]
-    print(cells, file=sys.stderr)
-    return cells
-
-
-def compare(name: str) -> list:
-    folder, test = DATA / name, DATA / name / "test.csv"
-    probe, seconds = trained(folder, "probe", {})
-    rows = [row(name, "`probe`", seconds, quadrat.evaluate(test, probe))]
     for seed in range(3):
-        rows.append(
-            row(name, f"U-Net, seed {seed}", seconds, unet_scores(unet(folder, seconds, seed), folder))
-        )
-    everything = {"validation_share": 0.0}
-    pidnet, taken = trained(
-        folder, "pidnet", PIDNET | everything | {"epochs": pidnet_epochs(folder, seconds, everything)}
+        network = trained_unet(folder, device, seed)
+        yield f"U-Net, seed {seed}", scores_of(segment, folder)
+
+
+def canopeo(folder: Path, device: str) -> Results:
+    def is_green(pixels: np.ndarray) -> np.ndarray:
+        red, green, blue = np.moveaxis(pixels.astype(float), -1, 0)
+        return (red < 0.95 * green) & (blue < 0.95 * green) & (2 * green - red - blue > 20)
+
+    if list(pd.read_csv(folder / "classes.csv")["name"]) == ["soil", "plant"]:
+        yield "Canopeo's rule", scores_of(is_green, folder)
+
+
+def trained(folder: Path, device: str, recipe: str, settings: dict):
+    return quadrat.train(
+        "cover", folder / "train.csv", recipe=recipe, set=settings, device=device, cache=False
     )
-    return [*rows, row(name, "`pidnet`", taken, quadrat.evaluate(test, pidnet))]
 
 
-def ablation(name: str) -> list:
-    folder, rows = DATA / name, []
-    for head in ("original", "transposed"):
-        model, seconds = trained(folder, "pidnet", PIDNET | {"head": head, "epochs": 40, "learn_rules": True})
-        rows.append(
-            row(
-                name,
-                f"{head} head",
-                seconds,
-                quadrat.evaluate(folder / "test.csv", model.with_settings({"rules": "none"})),
-            )
-        )
-    published = model.with_settings({"rules": [{"min_pixels": 500, "change": "*", "to": 0}]})
-    rows.append(row(name, "and the 500 px rule", seconds, quadrat.evaluate(folder / "test.csv", published)))
-    return [*rows, row(name, "or learned rules", seconds, quadrat.evaluate(folder / "test.csv", model))]
+def probe(folder: Path, device: str) -> Results:
+    yield "`probe`", quadrat.evaluate(folder / "test.csv", trained(folder, device, "probe", {}))
+
+
+def pidnet(folder: Path, device: str, head: str = "transposed") -> Results:
+    epochs = math.ceil(STEPS / math.ceil(len(pd.read_csv(folder / "train.csv")) / BATCH))
+    model = trained(folder, device, "pidnet", PIDNET | {"epochs": epochs, "head": head})
+    yield f"`pidnet`, {head} head", quadrat.evaluate(folder / "test.csv", model)
+
+
+def pidnet_original(folder: Path, device: str) -> Results:
+    return pidnet(folder, device, head="original")
+
+
+METHODS = {method.__name__: method for method in (probe, unet, pidnet, pidnet_original, canopeo)}
+
+
+def rows(name: str, method: str, device: str) -> Iterator[list[str]]:
+    started = time.perf_counter()
+    for label, scores in METHODS[method](DATA / name, device):
+        classes = scores["classes"].values()
+        each = ", ".join(f"{found['iou']:.2f}" for found in classes)
+        error = np.mean([found["share_error"] for found in classes])
+        row = [name, label, f"{scores['miou']:.3f}", f"{scores['dice']:.3f}", each, f"{error:.1f}"]
+        print(row, f"{time.perf_counter() - started:.0f} s", file=sys.stderr, flush=True)
+        yield row
+        started = time.perf_counter()
 
 
 if __name__ == "__main__":
-    print_machine()
-    job, usual = (
-        (ablation, ["soy"]) if "--ablation" in sys.argv else (compare, ["wheat", "soy", "dubai", "peanut"])
-    )
-    names = [word for word in sys.argv[1:] if not word.startswith("-")] or usual
-    results = [cells for name in names for cells in job(name)]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("--only", nargs="+", choices=METHODS, default=["probe", "unet", "pidnet", "canopeo"])
+    parser.add_argument("--device", default="cpu")
+    asked = parser.parse_args()
     print_table(
-        ["set", "method", "minutes", "mIoU", "Dice", "IoU of each class", "error of a share, points"], results
+        ["set", "method", "mIoU", "Dice", "IoU of each class", "error of a share, points"],
+        [row for name in asked.sets for method in asked.only for row in rows(name, method, asked.device)],
     )
