@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sys
 from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import numpy as np
 import pandas as pd
@@ -93,6 +95,24 @@ def test_a_cancelled_run_leaves_no_worker_writing(two_workers, model, cuts):
     with watcher.set(cancel), pytest.raises(KeyboardInterrupt):
         model.predict(cuts)
     assert not psutil.pid_exists(worker)
+
+
+def test_workers_end_with_a_run_that_is_killed(monkeypatch):
+    monkeypatch.setenv("QUADRAT_WORKERS", "1")
+    code = """
+import pathlib, sys, types
+from quadrat.run.workers import share_out
+photos = [types.SimpleNamespace(path=pathlib.Path())] * 40
+list(share_out(iter, photos, None))
+print(flush=True)
+sys.stdin.read()
+"""
+    with psutil.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as run:
+        run.stdout.readline()
+        children = run.children()
+        run.kill()
+    assert children
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 5)[1])
 
 
 def test_a_number_of_workers_that_is_none_is_refused(monkeypatch):

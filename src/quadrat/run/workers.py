@@ -9,6 +9,7 @@ import os
 import pickle
 import signal
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
@@ -98,7 +99,7 @@ def _in_workers[T, U](
         workers,
         timeout=_IDLE_SECONDS,
         initializer=_start_worker,
-        initargs=(_server().address, Path.cwd(), log.level),
+        initargs=(_server().address, os.getpid(), Path.cwd(), log.level),
         env=_ONE_THREAD | _KEEPING_MEMORY | settings,
     )
     started: deque[Future[list[U]]] = deque()
@@ -146,13 +147,23 @@ def _server() -> Server:
     return Server()
 
 
-def _start_worker(address: Address, folder: Path, log_level: int) -> None:
+def _start_worker(address: Address, main_process: int, folder: Path, log_level: int) -> None:
     from quadrat.vision.engines.remote import MainProcess
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C, and ends this one
+    threading.Thread(target=_end_with, args=[main_process], daemon=True).start()
     os.chdir(folder)
     log.setLevel(log_level)
     sharing.main_process = MainProcess(address)
+
+
+def _end_with(process: int) -> None:
+    """The workers of a run that was killed must not go on writing, beside the run that replaces it."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(process).wait()
+    os._exit(1)
 
 
 @lru_cache(maxsize=1)
