@@ -52,7 +52,7 @@ def small(
             width, height = (max(1, round(length * min(1, side / max(scene.size)))) for length in scene.size)
             return Image.fromarray(scene.read((0, 0, *scene.size), (width, height))[0])
     photo = read_photo(path)
-    image = photo.pixels(reduction_for(max(photo.size) / side))
+    image = photo.pixels(reduction_for(max(photo.size) / side, margin=1))
     image.thumbnail((side, side))
     return outline.drawn_on(image, max(image.size) / max(photo.size)) if outline else image
 

@@ -72,9 +72,9 @@ def fits_shape(size: tuple[int, int], shape: float) -> bool:
     return 1 / SHAPE_TOLERANCE <= shape_of(size) / shape <= SHAPE_TOLERANCE
 
 
-def reduction_for(spare: float) -> int:
+def reduction_for(spare: float, margin: float = _SHARPNESS_MARGIN) -> int:
     """How many times smaller to decode a photo that has `spare` pixels for each pixel of a tile."""
-    return max((factor for factor in (2, 4, 8) if factor * _SHARPNESS_MARGIN <= spare), default=1)
+    return max((factor for factor in (2, 4, 8) if factor * margin <= spare), default=1)
 
 
 def _needed(frames: float) -> int:

@@ -72,9 +72,9 @@ def _ends(errors: Array) -> Array:
         return np.zeros(2)
     if cuts >= _ENOUGH_CUTS:
         return np.quantile(errors, [tail, 1 - tail], axis=1, method="weibull").mean(axis=1)
-    from scipy.stats import t
+    from scipy.special import stdtrit
 
-    return t.ppf([tail, 1 - tail], cuts) * np.sqrt(np.mean(errors**2))
+    return stdtrit(cuts, [tail, 1 - tail]) * np.sqrt(np.mean(errors**2))
 
 
 def _shared_share(errors: Array, groups: Labels) -> float:

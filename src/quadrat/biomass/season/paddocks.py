@@ -93,14 +93,14 @@ def _photos(results: Table, needs_areas: bool) -> pd.DataFrame:
 
 
 def _visit(photos: pd.DataFrame) -> dict[str, Any]:
-    from scipy.stats import t
+    from scipy.special import stdtrit
 
     first, used = photos.iloc[0], photos[photos["counts"]]
     mean, low, high, shared = used[["total", "low", "high", "shared"]].mean()
     if len(used) > 1:
         # More photos average out the sward's patchiness and their own errors, but not what they share.
         variance = max(used["total"].var(), ((high - low) / 2 / NORMAL_REACH) ** 2 - shared**2)
-        sampling = t.ppf((1 + COVERAGE) / 2, len(used) + 1) * np.sqrt(variance / len(used))
+        sampling = stdtrit(len(used) + 1, (1 + COVERAGE) / 2) * np.sqrt(variance / len(used))
         reach = np.hypot(NORMAL_REACH * shared, sampling)
         low, high = np.maximum(0, mean - reach), mean + reach
     areas = photos["area_ha"].dropna()
