@@ -164,3 +164,4 @@ def test_demo(run, small, tmp_path):
     assert done.status == 0
     assert "Weighted R² 0." in done.out
     assert (tmp_path / "demo/model/model.json").is_file()
+    assert done.out.count(" found ") == 12

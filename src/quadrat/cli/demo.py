@@ -12,6 +12,8 @@ from quadrat.cli import options
 from quadrat.errors import QuadratError
 from quadrat.messages import log
 
+_QUICKER = {"zoomed_views": 0}  # they are for photos with no frame, and the demo has none
+
 
 def demo(
     output: Annotated[
@@ -33,7 +35,7 @@ def demo(
         write_swards(folder / "cuts.csv", visits=8, photos_per_visit=5, seed=1, uncropped=True)
         write_farm_walk(folder / "new.csv", paddocks=4, seed=2)
         model = quadrat.train(
-            "biomass", folder / "cuts.csv", set=options.parse_settings(settings), device=device
+            "biomass", folder / "cuts.csv", set=_QUICKER | options.parse_settings(settings), device=device
         )
         model.save(folder / "model")
         print("Synthetic swards are far easier than real ones.")
