@@ -183,6 +183,19 @@ def test_an_import_reads_framing_as_the_command_line_does(app, rows):
     assert "Did you mean 'cropped'" in imported("preview", b"photo,framing\na.jpg,croped\n")["problem"]
 
 
+def test_an_imported_no_keeps_a_fall_from_being_taken_for_grazing(app, rows):
+    light, *_, heavy = rows.sort_values("total_g")["photo"]
+    app.add(heavy, "a.jpg", paddock="North", date="2025-05-01")
+    app.add(light, "b.jpg", paddock="North", date="2025-05-11")
+    table = io.BytesIO(b"photo,grazed\na.jpg,no\nb.jpg,no\n")
+    app.call("POST", "biomass/import/apply", data={"files": (table, "walks.csv"), "roles": "{}"})
+    app.measure("biomass")
+    before, now = app.call("GET", "biomass/tables/paddocks")["rows"]
+    assert now["growth_kg_ha_day"] == pytest.approx(
+        (now["total_kg_ha"] - before["total_kg_ha"]) / 10, abs=0.1
+    )
+
+
 def test_imported_cuts_become_dry_grams_of_their_own_frame(app, model, rows):
     app.add(rows["photo"][0], "North/a.jpg")
     app.add(rows["photo"][1], "South/a.jpg")

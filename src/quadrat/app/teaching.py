@@ -39,6 +39,8 @@ def teach(
     with in_page_words(labelled, snapshot, job):
         trained = workflow.teach(base, training_set, snapshot.contents, bench.hardware)
     job.watch("Saving", 0, 0)
+    if is_redo and name not in bench.project.models.origins():
+        return  # it was deleted meanwhile
     trained.model.save(bench.project.models.folder / name, overwrite=is_redo)
     summary = trained.summary | {"is_better": trained.is_better}
     bench.project.models.record(name, Origin(base_name, summary))

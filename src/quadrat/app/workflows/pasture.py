@@ -21,6 +21,7 @@ from quadrat.app.workflows.pasture_importer import PastureImporter
 from quadrat.biomass.corrections.adaptation import FEWEST_CUTS
 from quadrat.biomass.data.units import UNIT_LABELS, frame_label, frame_text
 from quadrat.biomass.model import BiomassModel
+from quadrat.biomass.season.budget import USUAL_TARGET
 from quadrat.errors import QuadratError
 from quadrat.messages import count
 from quadrat.run.framing.sizes import parse_frame
@@ -49,7 +50,15 @@ _FRAME = Field("frame", "Frame size", read=_frame, unit="cm", hint="50x50", is_i
 _OTHER_FRAME = replace(_FRAME, name="frame_cm", label="Frame size, if another", hint="")
 _TARGETS = (
     Field("before_grazing", "Target before grazing", "number", number(100, 20_000), "kg/ha", panel="season"),
-    Field("residual", "Residual after grazing", "number", number(0, 20_000), "kg/ha", panel="season"),
+    Field(
+        "residual",
+        "Residual after grazing",
+        "number",
+        number(0, 20_000),
+        "kg/ha",
+        default=f"{USUAL_TARGET[1]:g}",
+        panel="season",
+    ),
 )
 _DEMAND = Field("demand", "Daily demand", "number", number(0.1, 1_000_000), "kg a day", panel="season")
 
@@ -117,10 +126,12 @@ class Pasture(Workflow[BiomassModel]):
     def report_options(self, contents: Contents) -> dict[str, Any]:
         settings = self.setting_values(contents)
         before, residual = (settings.get(target.name) for target in _TARGETS)
+        if before and not residual:
+            residual = _TARGETS[1].default
         if before and residual and float(before) <= float(residual):
             raise PageError("The target before grazing must be above the residual.", _TARGETS[0].name)
         return {
-            "target": f"{before},{residual}" if before and residual else residual,
+            "target": f"{before},{residual}" if before else residual,
             "demand": float(settings[_DEMAND.name]) if _DEMAND.name in settings else None,
             "polygons": _outlines(contents),
         }

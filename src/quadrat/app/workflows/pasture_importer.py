@@ -18,6 +18,7 @@ from quadrat.io.tables.table import Table
 from quadrat.run.framing.sizes import given_frame
 
 _METERS = {"plate_height_cm": ("plate", "rpm"), "ruler_height_cm": ("ruler",)}  # the words that name each
+_ANSWERS: dict[object, str] = {True: "yes", False: "no", None: ""}  # any other is the day of the grazing
 
 
 class PastureImporter(Importer):
@@ -58,7 +59,7 @@ class PastureImporter(Importer):
         if camera_height := table.get(CAMERA_HEIGHT):
             lengths["camera_height_cm"] = camera_height
         cells = {name: as_texts(centimetres(table, column)) for name, column in lengths.items()}
-        cells[GRAZED.name] = ["yes" if when is True else str(when or "") for when in read_grazing(table)]
+        cells[GRAZED.name] = [_ANSWERS.get(when, str(when)) for when in read_grazing(table)]
         cells["area_ha"] = as_texts(read_areas(table, needed=True))
         usual = given_frame(settings.get("frame"))
         if any(column.values for column in table.all(MASS)) or "target" in choices.values():

@@ -8,6 +8,8 @@ import { jobErrorAt } from "./jobs.js";
 
 export const fieldValue = (photo, name) => shownValue(`${photo.id}/${name}`, photo.fields[name]);
 
+export const isTicked = (value) => Boolean(value) && value !== "no"; // an imported table may say no
+
 export function saveField(photo, name, value) {
   save(`${photo.id}/${name}`, "fields", { photos: [photo.id], name, value });
 }
@@ -44,7 +46,7 @@ export function input(field, value, change, problem) {
     return select(field.label, value, Object.entries(field.choices), change, shared);
   if (field.kind === "flag") {
     const onchange = (event) => change(event.target.checked ? "yes" : "");
-    return h("input", { ...shared, type: "checkbox", checked: value !== "", onchange });
+    return h("input", { ...shared, type: "checkbox", checked: isTicked(value), onchange });
   }
   const box = h("input", {
     ...shared,

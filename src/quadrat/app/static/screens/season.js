@@ -6,7 +6,7 @@ import { count, day, interval, isKnown, number } from "../lib/format.js";
 import { app, resource, set } from "../lib/store.js";
 import { coverOverTime, feedWedge } from "../parts/charts.js";
 import { card, emptyState, errorAt, errorText, select } from "../parts/controls.js";
-import { input, labelled, settingsIn } from "../parts/fields.js";
+import { input, isTicked, labelled, settingsIn } from "../parts/fields.js";
 import { leftOutBanner } from "../parts/jobs.js";
 import { table } from "../parts/table.js";
 import { reportLink } from "./results.js";
@@ -161,5 +161,6 @@ function grazedBox({ paddock, date }) {
     "aria-label": `${paddock} was grazed or cut since the last walk`,
     onchange,
   };
-  return photos.length > 0 && h("input", { ...box, checked: photos.some(({ fields }) => fields.grazed) });
+  const checked = photos.some(({ fields }) => isTicked(fields.grazed));
+  return photos.length > 0 && h("input", { ...box, checked });
 }
