@@ -32,7 +32,7 @@ from quadrat.run.framing.sizes import Frame, given_frame
 from quadrat.run.groups import polygon_names
 from quadrat.run.maps import map_paths
 from quadrat.run.rows import OK, OUTSIDE_RANGE, UNFAMILIAR, is_trusted, result_table
-from quadrat.run.sources import Entry
+from quadrat.run.sources import Entry, tables_of
 from quadrat.task.options import PredictOptions, SummaryOptions
 from quadrat.task.outcome import Outcome
 
@@ -105,10 +105,6 @@ def read_readings(entries: Sequence[Entry], record: ModelRecord) -> Readings:
     return Readings(learned, read_heights(entries, record.local_height_columns))
 
 
-def _tables(entries: Sequence[Entry]) -> list[Table]:
-    return list(dict.fromkeys(entry.listing for entry in entries if entry.listing))
-
-
 def _frame(entries: Sequence[Entry], option: str | None, record: ModelRecord) -> Frame | None:
     frame = given_frame(option)
     if frame and not record.units.frame_cm:
@@ -116,7 +112,7 @@ def _frame(entries: Sequence[Entry], option: str | None, record: ModelRecord) ->
             "The model does not know its own frame's size, so it cannot measure another. "
             "Train it with --frame."
         )
-    for table in _tables(entries):
+    for table in tables_of(entries):
         frame = table_frame(table, frame, record.frame)
         table.check()
     return (frame or assumed_frame(record.frame)) if record.units.frame_cm else None
@@ -124,7 +120,7 @@ def _frame(entries: Sequence[Entry], option: str | None, record: ModelRecord) ->
 
 def _name_unused_heights(entries: Sequence[Entry], record: ModelRecord) -> None:
     known = [*record.height_columns, *record.local_height_columns]
-    for table in _tables(entries):
+    for table in tables_of(entries):
         used = [find_height(table, names) for names in (record.height_columns, record.local_height_columns)]
         for column in table.all(HEIGHT_ROLE):
             if column.values and column not in used:
@@ -154,7 +150,7 @@ def _statuses(run: Run, totals: np.ndarray, record: ModelRecord) -> list[str]:
 
 def _frame_column(run: Run, totals: np.ndarray) -> pd.DataFrame:
     """The frame that each row's grams are for, unless the user's own table says it."""
-    if not run.frame or any(table.all(FRAME) and not table.is_results for table in _tables(run.entries)):
+    if not run.frame or any(table.all(FRAME) and not table.is_results for table in tables_of(run.entries)):
         return pd.DataFrame()
     sizes = [None if np.isnan(total) else f"{run.frame[0]:g}x{run.frame[1]:g}" for total in totals]
     return pd.DataFrame({"frame_cm": pd.Series(sizes, dtype="str")})
@@ -162,5 +158,5 @@ def _frame_column(run: Run, totals: np.ndarray) -> pd.DataFrame:
 
 def _as_results(table: pd.DataFrame, entries: Sequence[Entry]) -> Table:
     """The `model` column marks it as Quadrat's own, in which a blank is no shorthand."""
-    name = " + ".join(listing.name for listing in _tables(entries))
+    name = " + ".join(listing.name for listing in tables_of(entries))
     return read_table(table.assign(model=""), name=name or NO_FILE)

@@ -9,7 +9,7 @@ from quadrat.cover.data.points import spots_of
 from quadrat.cover.inference.finding import Finding
 from quadrat.cover.inference.mapper import Mapper
 from quadrat.cover.inference.subject import subjects_of
-from quadrat.cover.inference.survey import Order, Survey
+from quadrat.cover.inference.survey import Request, Survey
 from quadrat.cover.outputs.results import picture_rows, polygon_rows, results_table
 from quadrat.cover.outputs.visits import Visits
 from quadrat.cover.points.corrected_rows import Correction, with_doubt_as_note
@@ -52,8 +52,8 @@ def predict(
         points = read_random_points(options.points, entries, mapper.record)
     check_table_options()
 
-    orders = list(map(Order, subjects, files, map(spots_of, points), strict=False))
-    findings = Survey(mapper, familiar, polygons, model_key, indices).findings(orders, any(mosaics))
+    requests = list(map(Request, subjects, files, map(spots_of, points), strict=False))
+    findings = Survey(mapper, familiar, polygons, model_key, indices).findings(requests, any(mosaics))
     entries, findings = [subject.entry for subject in subjects], list(map(with_doubt_as_note, findings))
     _log_notes(entries, findings)
 

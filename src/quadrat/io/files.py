@@ -39,6 +39,12 @@ def digest_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp_of(path: Path) -> tuple[str, int, int]:
+    """Changes when the file does, and is far quicker than a digest."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns
+
+
 def checksum(paths: Iterable[Path]) -> bytes:
     return "".join(map(digest_of, paths)).encode()
 

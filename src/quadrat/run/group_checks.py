@@ -17,7 +17,7 @@ from quadrat.io.tables.roles import column_option
 from quadrat.io.tables.shared_roles import BLOCK, FARM, PADDOCK, PLOT, VISIT
 from quadrat.io.tables.shorthand import filled_down
 from quadrat.io.tables.table import Table
-from quadrat.run.sources import Entry
+from quadrat.run.sources import Entry, tables_of
 
 # Columns about a photo, its taker, the day or the result, which never name a place.
 _NOT_PLACES = re.compile(
@@ -37,7 +37,7 @@ _NO_NAME = re.compile(r"(?i)[-+]?\d*[.,]\d+(e-?\d+)?|true|false|yes|no|\d\d?:\d\
 
 def check_groups(entries: Sequence[Entry], facts: pd.DataFrame, by: str) -> None:
     facts = facts[facts[by] != ""].drop_duplicates("photo")
-    for table in dict.fromkeys(entry.listing for entry in entries if entry.listing):
+    for table in tables_of(entries):
         listed = facts.loc[[place for place in facts.index if entries[place].listing is table]]
         rows = [entries[place].row for place in listed.index]
         for column in _possible_places(table, by):

@@ -1,7 +1,6 @@
 """The columns that every task's results share: photo, status, the user's columns, and EXIF."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import date
 from itertools import dropwhile, takewhile
 from typing import Any
@@ -9,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from quadrat.io.photos.photo import Photo
-from quadrat.io.tables.cells import Cell, as_text
+from quadrat.io.tables.cells import Cell, as_text, numbers_if_unchanged
 from quadrat.io.tables.columns import column_key
 from quadrat.io.tables.shared_roles import DATE
 from quadrat.run.copies import copied_from
 from quadrat.run.days import wrongly_filled
-from quadrat.run.sources import Entry
+from quadrat.run.sources import Entry, tables_of
 from quadrat.run.visits import typed_positions
 
 OK = "ok"
@@ -105,7 +104,7 @@ def _exif_columns(entries: Sequence[Entry], photos: Sequence[Photo | None]) -> p
 def _given_columns(entries: Sequence[Entry]) -> pd.DataFrame:
     """The user's columns, of the types that they came in."""
     headers = dict.fromkeys(header for entry in entries for header in entry.columns)
-    tables = {entry.listing for entry in entries if entry.listing}
+    tables = tables_of(entries)
     places = {table: {row: place for place, row in enumerate(table.rows)} for table in tables}
 
     def cell(entry: Entry, header: str, key: str) -> Cell:
@@ -129,11 +128,4 @@ def _typed(cells: list[Any]) -> pd.Series[Any]:
         return pd.to_datetime(pd.Series(cells))
     if filled and all(isinstance(cell, int | float) for cell in filled):
         return pd.Series(cells, dtype=object).convert_dtypes()
-    texts = pd.Series([as_text(cell) for cell in cells], dtype="str")
-    # Text becomes numbers, unless that would change a cell, as it would plot 007 or 1.10.
-    with suppress(ValueError, TypeError):
-        numbers = pd.to_numeric(texts.mask(texts == ""), dtype_backend="numpy_nullable")
-        spelt, typed = numbers.dropna().astype(str).str.removesuffix(".0"), texts[texts != ""]
-        if len(typed) and spelt.equals(typed.str.removesuffix(".0")) and spelt.nunique() == typed.nunique():
-            return numbers
-    return texts
+    return numbers_if_unchanged(pd.Series([as_text(cell) for cell in cells], dtype="str"))

@@ -56,6 +56,11 @@ def list_photos(source: PhotoSource, roles: Sequence[Role] = ()) -> list[Entry]:
     ]
 
 
+def tables_of(entries: Iterable[Entry]) -> list[Table]:
+    """Those that list the entries, each once."""
+    return list(dict.fromkeys(entry.listing for entry in entries if entry.listing))
+
+
 def expanded(path: Path) -> list[Path]:
     """Windows shells leave patterns to the program."""
     return [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207

@@ -13,7 +13,7 @@ from quadrat.io.tables.dates import local_days
 from quadrat.io.tables.positions import read_positions
 from quadrat.io.tables.shared_roles import DATE, DAY, MONTH, YEAR
 from quadrat.io.tables.table import Table
-from quadrat.run.sources import Entry
+from quadrat.run.sources import Entry, tables_of
 
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 
@@ -40,7 +40,7 @@ class Visit:
 def column_of(entries: Sequence[Entry], read: Callable[[Table], Iterable[Any] | None]) -> list[Any]:
     """For each entry, its row of what `read` makes of its table. Every problem is raised at once."""
     values: dict[Table | None, dict[int, Any]] = {None: {}}
-    for table in dict.fromkeys(entry.listing for entry in entries if entry.listing):
+    for table in tables_of(entries):
         column = read(table)
         table.check()
         values[table] = {} if column is None else dict(zip(table.rows, column, strict=True))

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from quadrat.errors import QuadratError
-from quadrat.io.files import atomic, cache_root, digest_of, key_of
+from quadrat.io.files import atomic, cache_root, digest_of, key_of, stamp_of
 from quadrat.io.models.bundles import bundled_weights
 from quadrat.io.models.hub import fetch
 from quadrat.io.models.recipes import Strict
@@ -84,9 +84,7 @@ def resolve_backbone(name: str, approve: Callable[[Architecture], None] = lambda
     """
     folder = Path(name)
     local = [folder / _CONFIG, folder / _WEIGHTS]
-    stamps = [
-        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in local if path.exists()
-    ]
+    stamps = [stamp_of(path) for path in local if path.exists()]
     remembered = cache_root() / "backbones" / f"{key_of(name, stamps)}.json"
     with suppress(OSError, ValueError):
         spec = BackboneSpec.model_validate_json(remembered.read_bytes())

@@ -111,7 +111,7 @@ class Job:
     def strips(self, results: Iterator[Measured | None]) -> Iterator[Strip]:
         """The map on the scene's own grid, from the results for `windows`."""
         width, height = self.seen
-        ballot = _Ballot(min(self.down.side, height), width, self.across, self.down)
+        blend = _Blend(min(self.down.side, height), width, self.across, self.down)
         every = math.ceil(len(self.lefts) * len(self.tops) / _SAMPLED)
         rows_done = windows_done = 0
         for row, (top, bottom) in enumerate(zip(self.tops, [*self.tops[1:], height], strict=True)):
@@ -121,10 +121,10 @@ class Job:
                 if windows_done % every == 0:
                     self.sample.append(replace(result, outputs=result.outputs[1:]))
                 windows_done += 1
-                ballot.add(result.outputs[0].astype(np.uint8, copy=False), row, column)
+                blend.add(result.outputs[0].astype(np.uint8, copy=False), row, column)
             if self.problem:
                 raise PhotoError(self.problem)
-            strip = self._on_scene_grid(ballot.take(bottom - top), top, rows_done)
+            strip = self._on_scene_grid(blend.take(bottom - top), top, rows_done)
             if len(strip):
                 yield rows_done, strip
             rows_done += len(strip)
@@ -151,7 +151,7 @@ def _interleaved(pixels: Pixels) -> Pixels:
     return pixels if pixels.strides[2] == 1 else cv2.merge([pixels[..., band] for band in range(3)])
 
 
-class _Ballot:
+class _Blend:
     """For a row of windows: each pixel's leading class so far, and how far it leads."""
 
     def __init__(self, height: int, width: int, across: Axis, down: Axis) -> None:

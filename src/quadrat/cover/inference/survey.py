@@ -37,7 +37,7 @@ from quadrat.version import __version__
 
 
 @dataclass(frozen=True)
-class Order:
+class Request:
     """What is wanted of one picture."""
 
     subject: Subject
@@ -58,42 +58,44 @@ class Survey:
     model_key: str | None  # changes with the model's answers; None where nothing is to be saved
     indices: Sequence[str] = ()
 
-    def findings(self, orders: Sequence[Order], has_mosaics: bool = False) -> list[Finding]:
+    def findings(self, requests: Sequence[Request], has_mosaics: bool = False) -> list[Finding]:
         def each[T](
-            work: Callable[[Sequence[Order]], Iterator[T]], some: Sequence[Order], label: str
+            work: Callable[[Sequence[Request]], Iterator[T]], some: Sequence[Request], label: str
         ) -> list[T]:
             # A mosaic's windows are many enough to keep the engine busy.
             done = work(some) if has_mosaics else share_out(work, some, self.mapper.framer.runtime)
             return list(progress(done, len(some), label))
 
-        saved: list[tuple[Order, Finding | None]] = [(order, None) for order in orders]
+        saved: list[tuple[Request, Finding | None]] = [(request, None) for request in requests]
         if self.model_key:
-            saved = each(self._looked_up, orders, "Reading photos")
-        left = [order for order, finding in saved if not finding]
+            saved = each(self._looked_up, requests, "Reading photos")
+        left = [request for request, finding in saved if not finding]
         found = iter(each(partial(self._mapped, has_mosaics), left, "Predicting"))
         return [finding or next(found) for _, finding in saved]
 
-    def _looked_up(self, orders: Sequence[Order]) -> Iterator[tuple[Order, Finding | None]]:
-        """Each order with its key, and with what an earlier run found."""
+    def _looked_up(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Finding | None]]:
+        """Each request with its key, and with what an earlier run found."""
         settings = key_of(__version__, self.model_key, self.polygons and self.polygons.key, self.indices)
 
-        def look_up(order: Order) -> tuple[Order, Finding | None]:
-            key = finding_key(order.path, settings, order.subject.stated, order.spots.tolist())
-            return replace(order, key=key), recall_finding(key, order.path, order.files) if key else None
+        def look_up(request: Request) -> tuple[Request, Finding | None]:
+            key = finding_key(request.path, settings, request.subject.stated, request.spots.tolist())
+            return replace(request, key=key), recall_finding(
+                key, request.path, request.files
+            ) if key else None
 
-        return read_ahead(look_up, orders)
+        return read_ahead(look_up, requests)
 
-    def _mapped(self, has_mosaics: bool, orders: Sequence[Order]) -> Iterator[Finding]:
-        maps = self.mapper.each_map([order.subject for order in orders], cached=has_mosaics)
-        for mapped, order in zip(maps, orders, strict=True):
-            finding = self._finding(mapped, order)
-            if order.files and finding.whole is None:
-                remove_map(order.files[0], order.path)
-            if order.key:
-                remember_finding(order.key, finding, order.files)
+    def _mapped(self, has_mosaics: bool, requests: Sequence[Request]) -> Iterator[Finding]:
+        maps = self.mapper.each_map([request.subject for request in requests], cached=has_mosaics)
+        for mapped, request in zip(maps, requests, strict=True):
+            finding = self._finding(mapped, request)
+            if request.files and finding.whole is None:
+                remove_map(request.files[0], request.path)
+            if request.key:
+                remember_finding(request.key, finding, request.files)
             yield finding
 
-    def _finding(self, mapped: Mapped, order: Order) -> Finding:
+    def _finding(self, mapped: Mapped, request: Request) -> Finding:
         job = mapped.job
         if isinstance(job, str):
             return Finding(job)
@@ -103,7 +105,7 @@ class Survey:
             return replace(failed, status="not georeferenced, so the polygons cannot be laid on it")
         indices = IndexReader(scene, self.indices, self.mapper.record.labels.names) if self.indices else None
         try:
-            whole, polygons = self._measured(mapped, scene, order, indices)
+            whole, polygons = self._measured(mapped, scene, request, indices)
         except PhotoError as error:
             return replace(failed, status=str(error))
         if not any(whole.areas):
@@ -114,19 +116,19 @@ class Survey:
             whole=whole,
             polygons=polygons,
             in_m2=bool(scene.pixel_m),
-            map=order.files[0].as_posix() if order.files else None,
+            map=request.files[0].as_posix() if request.files else None,
             notes=self._notes(mapped.subject, scene) + (indices.notes if indices else []),
         )
 
     def _measured(
-        self, mapped: Mapped, scene: Scene, order: Order, indices: IndexReader | None
+        self, mapped: Mapped, scene: Scene, request: Request, indices: IndexReader | None
     ) -> tuple[Patch, dict[int, Patch]]:
         legend, outline = self.mapper.record.labels, mapped.subject.outline
         tally = Tally(scene, len(legend.classes), self.polygons, indices)
-        xs, ys = order.spots.T
+        xs, ys = request.spots.T
         at_spots, kept = np.full(len(xs), IGNORE), []
-        target = order.files[0] if order.files else None
-        with map_writer(target, scene, legend, len(order.files) > 1) as write:
+        target = request.files[0] if request.files else None
+        with map_writer(target, scene, legend, len(request.files) > 1) as write:
             for top, rows in mapped.strips:
                 tally.add(top, rows)
                 write(top, rows)
@@ -139,7 +141,7 @@ class Survey:
             from_above = outline.straightened_mask(np.concatenate(kept))
             areas = np.bincount(from_above.ravel(), minlength=256)[: len(areas)].astype(float)
         points = {number: found for number, found in enumerate(at_spots.tolist()) if found != IGNORE}
-        inside = self._points_by_polygon(scene, order.spots, points)
+        inside = self._points_by_polygon(scene, request.spots, points)
         polygons = {
             number: Patch(
                 part.tolist(), tally.polygon_area(number), inside.get(number, {}), tally.index_means(number)

@@ -6,6 +6,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.errors import QuadratError
+from quadrat.io.tables.cells import numbers_if_unchanged
 from quadrat.io.tables.roles import Role
 from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.messages import count, log
@@ -82,8 +83,5 @@ def _counted(book: Table, key: str, most: int, things: str) -> NDArray[np.int64]
 
 
 def _typed(book: Table, key: str) -> pd.Series:
-    """Numbers as numbers, unless that would change a cell, as it would entry 007."""
-    text = book.text[key].mask(book.text[key] == "").astype("string")
-    numbers = pd.to_numeric(text, errors="coerce", dtype_backend="numpy_nullable")
-    spelt = numbers.astype("string").str.removesuffix(".0")
-    return numbers if spelt.equals(text) and text.notna().any() else text
+    texts = book.text[key].astype("str")
+    return numbers_if_unchanged(texts).mask(texts == "")

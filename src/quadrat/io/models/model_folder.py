@@ -153,7 +153,7 @@ def write_model(
 ) -> None:
     """`backbones` are weight files to put inside the folder, by their SHA-256."""
     from quadrat.io.models.model_tables import layout_of, read_model_table
-    from quadrat.io.tables.results import to_csv
+    from quadrat.io.tables.results import write_csv
 
     check_destination(stored.folder, overwrite)
     with atomic(stored.folder) as scratch:
@@ -162,8 +162,7 @@ def write_model(
         bundles.add_backbones(scratch, backbones or {})
         layouts = {}
         for name, table in stored.tables.items():
-            text = to_csv(table)
-            (scratch / name).write_text(text, "ascii" if text.isascii() else "utf-8-sig", newline="")
+            write_csv(table, scratch / name)
             if (as_read := read_model_table(scratch / name)) is not None:
                 layouts[name] = layout_of(as_read)
         manifest = {

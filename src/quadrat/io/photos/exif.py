@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from PIL import ExifTags, Image
 
 _TAG = ExifTags.Base
-_FILM_DIAGONAL_MM = math.hypot(36, 24)
+FILM_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}  # by FocalPlaneResolutionUnit
 _SENSOR_DIAGONALS_MM = (2.5, 70.0)  # from the smallest phone's to medium format
 
@@ -34,7 +34,7 @@ def camera_of(exif: Image.Exif) -> Camera:
     focal_mm = _positive(tags.get(_TAG.FocalLength))
     focal_35mm = _positive(tags.get(_TAG.FocalLengthIn35mmFilm))
     if not focal_35mm and focal_mm and size and (diagonal := _sensor_diagonal_mm(tags, size)):
-        focal_35mm = focal_mm * _FILM_DIAGONAL_MM / diagonal
+        focal_35mm = focal_mm * FILM_DIAGONAL_MM / diagonal
     return Camera(
         make=_text(exif.get(_TAG.Make)),
         model=_text(exif.get(_TAG.Model)),

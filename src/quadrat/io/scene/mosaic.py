@@ -13,6 +13,7 @@ from rasterio.enums import MaskFlags, Resampling
 from rasterio.windows import Window
 
 from quadrat.errors import PhotoError
+from quadrat.io.files import stamp_of
 from quadrat.io.geo.borders import Border, find_borders
 from quadrat.io.geo.brightness import USUAL_WHITES, as_bytes, can_hold_sentinels, is_data, white_of
 from quadrat.io.geo.raster import open_dataset, reading
@@ -153,9 +154,7 @@ class Mosaic(Scene):
             tests = self._tagged(box, size, values, nodata)
             return values, np.logical_and.reduce(tests) if tests else None
 
-        stamps = [
-            (file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files_of(self.path)
-        ]
+        stamps = [stamp_of(file) for file in files_of(self.path)]
         key = (*stamps, *self._colours)
         if (borders := _known_borders.get(key)) is None:
             borders = _known_borders[key] = find_borders(read, self.size, is_lossy, dataset.nodata)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
 
@@ -120,3 +121,13 @@ def parse_degrees(cell: Cell, sides: str) -> float:
             is_negative = {match[1], match[5]} & {"-", sides[1]}
             return -degrees if is_negative else degrees
     raise ValueError(f"'{as_text(cell)}' is not in decimal degrees, from -{limit} to {limit}")
+
+
+def numbers_if_unchanged(texts: pd.Series[str]) -> pd.Series[Any]:
+    """Text becomes numbers, unless that would change a cell, as it would plot 007 or 1.10."""
+    with suppress(ValueError, TypeError):
+        numbers = pd.to_numeric(texts.mask(texts == ""), dtype_backend="numpy_nullable")
+        spelt, typed = numbers.dropna().astype(str).str.removesuffix(".0"), texts[texts != ""]
+        if len(typed) and spelt.equals(typed.str.removesuffix(".0")) and spelt.nunique() == typed.nunique():
+            return numbers
+    return texts

@@ -33,7 +33,7 @@ def to_csv(table: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n", quoting=quoting)
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     text = to_csv(table)
     # Excel needs the byte-order mark to read accents; without accents it would only trouble other tools.
     path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
@@ -91,7 +91,7 @@ def _positions(results: pd.DataFrame) -> list[list[float]]:
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
-    ".csv": _write_csv,
+    ".csv": write_csv,
     ".xlsx": _write_xlsx,
     ".parquet": _write_parquet,
     ".geojson": _write_geojson,

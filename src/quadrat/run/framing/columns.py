@@ -12,7 +12,7 @@ from quadrat.io.tables.shared_roles import ALL_CORNERS, CAMERA_HEIGHT, CORNERS, 
 from quadrat.io.tables.table import Table
 from quadrat.run.framing.kinds import FramedEntry, Framing, Kind
 from quadrat.run.framing.sizes import CM_PER
-from quadrat.run.sources import Entry
+from quadrat.run.sources import Entry, tables_of
 from quadrat.run.visits import column_of
 
 _HEIGHTS_CM = (15, 1000)
@@ -32,7 +32,7 @@ def framed(
     if camera_height is not None and (problem := _height_problem(camera_height)):
         raise QuadratError(f"--camera-height: {problem}.")
     # The results have framing columns of their own, which an earlier run's must not stand beside.
-    tables = {entry.listing for entry in entries if entry.listing}
+    tables = tables_of(entries)
     read = {header for table in tables for header in _framing_headers(table)}
     rows = zip(
         entries,

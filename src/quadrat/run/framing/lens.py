@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from quadrat.io.photos.exif import FILM_DIAGONAL_MM
 from quadrat.io.photos.outline import Outline
 from quadrat.io.photos.photo import Photo
 from quadrat.run.framing.crops import is_cut
 from quadrat.vision.tiling import shape_of
 
-_FILM_DIAGONAL_MM = math.hypot(36, 24)
 _USUAL_LENS_MM = 28.0
 _LENSES_MM = np.geomspace(13, 100, 25)
 _LENS_SPREAD = 0.4  # of the logarithm of the focal lengths that people use
@@ -23,7 +23,7 @@ def focal_px(photo: Photo) -> float | None:
     if not photo.camera.focal_35mm:
         return None
     as_shot = photo.camera.recorded_size if is_cut(photo) else None
-    return photo.camera.focal_35mm * _sensor_diagonal_px(as_shot or photo.size) / _FILM_DIAGONAL_MM
+    return photo.camera.focal_35mm * _sensor_diagonal_px(as_shot or photo.size) / FILM_DIAGONAL_MM
 
 
 def _sensor_diagonal_px(size: tuple[int, int]) -> float:
@@ -55,7 +55,7 @@ class Proportions:
 def proportions(outline: Outline, photo: Photo) -> Proportions:
     """Undo the perspective. An unknown lens is one that makes the frame's corners right angles."""
     known = focal_px(photo)
-    focals = np.array([known]) if known else _LENSES_MM * _sensor_diagonal_px(photo.size) / _FILM_DIAGONAL_MM
+    focals = np.array([known]) if known else _LENSES_MM * _sensor_diagonal_px(photo.size) / FILM_DIAGONAL_MM
     x, y, depth = outline.perspective[:, :2]
     centre = np.divide(photo.size, 2)
     # For each lens, the frame's two sides as vectors in front of the camera: (lens, xyz, side).

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from quadrat.io.files import PathLike, cache_root, key_of
+from quadrat.io.files import PathLike, cache_root, key_of, stamp_of
 from quadrat.io.models.hub import fetch, fetch_if_there, is_repository
 from quadrat.io.models.model_folder import MANIFEST
 from quadrat.version import __version__
@@ -57,11 +57,7 @@ class Source:
         ]
         if self.classes:
             files.append(self.classes.with_name(NAMES_FILE))
-        stamps = [
-            (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)
-            for path in files
-            if path and path.exists()
-        ]
+        stamps = [stamp_of(path) for path in files if path and path.exists()]
         return cache_root() / "backbones" / key_of("classifier", __version__, self.repository, stamps)
 
 

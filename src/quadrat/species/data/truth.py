@@ -15,7 +15,7 @@ from quadrat.io.tables.table import Table, TableSource, read_table
 from quadrat.learn.folds import Labels, codes
 from quadrat.run.groups import labels_of, one_spelling
 from quadrat.run.rows import is_measured
-from quadrat.run.sources import Entry
+from quadrat.run.sources import Entry, tables_of
 from quadrat.species.data.columns import (
     LIST_ROLES,
     SCORE,
@@ -133,7 +133,7 @@ def _names_in(cell: str, are_ids: bool) -> list[str]:
 
 def without_repeats[E: Entry](entries: list[E]) -> list[E]:
     """A table of species lists may have a row for each photo and species."""
-    tables = {entry.listing for entry in entries if entry.listing}
+    tables = tables_of(entries)
     if any(table.all(SPECIES) + table.all(SPECIES_ID) for table in tables):
         return list({(entry.path, entry.outline): entry for entry in entries}.values())
     return entries

@@ -9,7 +9,7 @@ from quadrat.species.methods.head import Head, log_odds, probability, softmax
 from quadrat.species.methods.likeness import Likeness
 from quadrat.species.methods.windows import Array, Windows
 
-TILE_SAY = 0.7  # of the logits, where a whole tile is judged together with its windows
+TILE_WEIGHT = 0.7  # of the logits, where a whole tile is judged together with its windows
 UNKNOWN_FACTOR = 1e-3  # on an unknown window's scores: under any tuned threshold, but still in their order
 
 
@@ -32,7 +32,7 @@ class CloseUps:
 
 
 def together(window_logits: Array, tile_logits: Array) -> Array:
-    return softmax((1 - TILE_SAY) * window_logits + TILE_SAY * tile_logits)
+    return softmax((1 - TILE_WEIGHT) * window_logits + TILE_WEIGHT * tile_logits)
 
 
 @dataclass(frozen=True)

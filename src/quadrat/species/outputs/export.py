@@ -10,7 +10,7 @@ from quadrat.run.pipeline import Pipeline
 from quadrat.species.methods.head import Head
 from quadrat.species.methods.kernel import Kernel
 from quadrat.species.methods.likeness import PHOTO_WEIGHT
-from quadrat.species.methods.scorer import TILE_SAY, UNKNOWN_FACTOR
+from quadrat.species.methods.scorer import TILE_WEIGHT, UNKNOWN_FACTOR
 from quadrat.species.model import SpeciesModel
 from quadrat.vision.engines import Runtime
 from quadrat.vision.onnx import export_onnx, trial_tile
@@ -33,7 +33,7 @@ class TileScorer(nn.Module):
         logits = [_logits(head, features) for head in scorer.heads]
         scores = torch.stack(logits).softmax(-1).mean(0)[:, : self.species]
         if close_ups := scorer.close_ups:
-            together = (1 - TILE_SAY) * logits[0] + TILE_SAY * _logits(close_ups.head, whole[0])
+            together = (1 - TILE_WEIGHT) * logits[0] + TILE_WEIGHT * _logits(close_ups.head, whole[0])
             odds = together.softmax(-1)[:, : self.species].logit(1e-6)
             scores = scores.maximum((odds + rows.new_tensor(close_ups.offsets)).sigmoid())
         if scorer.likeness:

@@ -8,6 +8,7 @@ import pandas as pd
 from quadrat.io.photos.photo import Photo
 from quadrat.run.framing import framing_columns
 from quadrat.run.rows import result_table
+from quadrat.run.sources import tables_of
 from quadrat.species.data.columns import PRESENCE, SPECIES, SPECIES_ID
 from quadrat.species.lists import Lists
 from quadrat.species.methods.tiles import PlotTiler
@@ -46,7 +47,7 @@ def long_table(lists: Lists, labels: SpeciesLabels, tiler: PlotTiler) -> pd.Data
         del numbers["validated"]
     if lists.dropped is None:
         del numbers["dropped_by_priors"]
-    tables = {entry.listing for entry in survey.entries if entry.listing}
+    tables = tables_of(survey.entries)
     passed_labels = {
         column.key
         for table in tables
