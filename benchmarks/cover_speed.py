@@ -23,7 +23,7 @@ from quadrat.cover.methods.probe.network import Decoder
 
 PHOTOS = sorted((DATA / "soy/images").iterdir())
 SIDE = 640
-BRIEFLY = {"size": 192, "batch_size": 8, "learning_rate": 0.003, "optimiser": "adamw", "epochs": 25}
+BRIEFLY = {"size": 192, "batch_size": 8, "learning_rate": 0.003, "optimiser": "adamw", "epochs": 12}
 BRIEFLY |= {"hard_least": 16384, "scales": [0.6, 1.2], "best_epoch": False, "validation_share": 0.0}
 
 
