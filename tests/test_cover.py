@@ -252,3 +252,8 @@ def test_results_that_are_fed_back_keep_no_earlier_answer_as_their_own(cover_mod
     again = cover_model.predict(cover_model.predict(photos, indices="exg"))
     assert {"observer", "plant_percent", "input_exg"} <= set(again.columns)
     assert not {"exg", "input_plant_percent"} & set(again.columns)
+
+
+def test_common_classes_get_natural_colours():
+    moss, rock = Legend.of(["Moss", "rock"]).colours().values()
+    assert moss[1] == max(moss) and max(rock) - min(rock) < 20

@@ -32,6 +32,8 @@ _TYPICAL_COLOURS = {
     "soil|ground|bare|land": "#a67c52",
     "plant|vegetation|crop|grass|green": "#2ca02c",
     "water": "#3b7dd8",
+    "moss": "#9bc53d",
+    "rock|stone": "#8d939a",
 }
 # None is green or brown, so no class is mistaken for plants or soil.
 _DISTINCT_COLOURS = "#e6194b #ffe119 #911eb4 #42d4f4 #f58231 #f4f4f4 #000075 #fabed4 #469990 #dcbeff #800000"
