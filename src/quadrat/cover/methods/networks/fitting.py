@@ -46,7 +46,7 @@ class Fitting:
         """With a `start`, it takes over that one's weights and log, and needs fewer epochs."""
         self.pieces, self.parts, self.recipe, self._runtime = pieces, parts, recipe, runtime
         self.backbone, self.learner = _learner(pieces, recipe, runtime)
-        self.log = start.log if start else pd.DataFrame()  # a row per epoch
+        self.log: pd.DataFrame = start.log if start else pd.DataFrame()  # a row per epoch
         self._epochs = math.ceil(recipe.epochs * _REFITTING) if start else recipe.epochs
         if start:
             self.learner.network.load_state_dict(start.learner.network.state_dict())

@@ -24,7 +24,7 @@ class Views:
     chances: Tensor  # (view, patch): the running sum of the emphasis on each patch's labels
 
     @classmethod
-    def of(cls, views: Sequence[View], tokens: Iterable[NDArray[np.float16]], emphasis: Tensor) -> Self:
+    def of(cls, views: Sequence[View], tokens: Iterable[NDArray[np.floating]], emphasis: Tensor) -> Self:
         """`emphasis` weighs each value of a label."""
         grids = torch.empty(0)
         for place, grid in enumerate(tokens):  # one by one, since two copies of them all may not fit
