@@ -9,10 +9,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import Future
 from pathlib import Path
 
-import psutil
 from common import print_machine, print_table, save_random_backbone
 from stand_ins import PLOTS, SWARDS, copies, plants
 
@@ -46,25 +46,33 @@ def species_model(scratch: Path) -> quadrat.Model:
     return quadrat.train("species", plants(6), set=settings)
 
 
-def processor_seconds() -> float:
-    """Of this process and its workers."""
-    here = psutil.Process()
-    return sum(sum(process.cpu_times()[:2]) for process in [here, *here.children(recursive=True)])
-
-
-def milliseconds(model: quadrat.Model, photos: list[Path], stacks: Path) -> list[str]:
-    """For each photo: processor time in all, and under the main process's GIL."""
-    model.predict(photos[:WARM_UP])
+def alone(model: quadrat.Model, photos: list[Path], stacks: Path) -> list[float]:
+    """Seconds of processor time in all, and under the GIL."""
+    os.environ["QUADRAT_WORKERS"] = "0"
+    model.predict(photos[:4])
     spy = ["py-spy", "record", "--gil", "--nonblocking", "--format", "raw", "--rate", str(SAMPLES_A_SECOND)]
     with subprocess.Popen([*spy, "-o", stacks, "-p", str(os.getpid())], stdout=subprocess.PIPE) as sampler:
         sampler.stdout.readline()  # it has started
-        started = processor_seconds()
+        started = time.process_time()
         model.predict(photos[WARM_UP:])
+        in_all = time.process_time() - started
         sampler.send_signal(signal.SIGINT)
         sampler.communicate()
-    in_all = processor_seconds() - started
     samples = sum(int(line.rpartition(" ")[2]) for line in stacks.read_text().splitlines())
-    return [f"{1000 * in_all / PHOTOS:.1f}", f"{1000 * samples / SAMPLES_A_SECOND / PHOTOS:.2f}"]
+    return [in_all, samples / SAMPLES_A_SECOND]
+
+
+def with_workers(model: quadrat.Model, photos: list[Path]) -> list[float]:
+    """Seconds of the main process: in all, and outside the kernel, which copies arrays without the GIL.
+
+    py-spy would also count the time for which a worker has taken its core.
+    """
+    os.environ["QUADRAT_WORKERS"] = "2"
+    model.predict(photos[:WARM_UP])
+    before = os.times()
+    model.predict(photos[WARM_UP:])
+    after = os.times()
+    return [after.user + after.system - before.user - before.system, after.user - before.user]
 
 
 def main(scratch: Path, tasks: list[str], kept: Path) -> None:
@@ -76,18 +84,19 @@ def main(scratch: Path, tasks: list[str], kept: Path) -> None:
     rows = []
     for task in tasks or jobs:
         load, sources, size = jobs[task]
-        Runtime._new_engine = _start  # for training
-        model, times = load(), []
+        Runtime._new_engine, os.environ["QUADRAT_WORKERS"] = _start, "0"  # for training
+        model = load()
         Runtime._new_engine = lambda *arguments: InstantEngine(*arguments)
-        for workers in ("0", "2"):
-            os.environ["QUADRAT_WORKERS"], name = workers, f"{task}-{workers}"
-            times += milliseconds(
-                model, copies(sources, WARM_UP + PHOTOS, scratch / name), kept / f"{name}.txt"
-            )
-        del os.environ["QUADRAT_WORKERS"]
-        rows.append([task, size, *times])
-    columns = ["ms a photo, in all", "under the GIL"]
-    print_table(["task", "JPEG", *columns, *(f"with workers: {name}" for name in columns)], rows)
+        photos = copies(sources, 2 * (WARM_UP + PHOTOS), scratch / task)
+        seconds = alone(model, photos[::2], kept / f"{task}.txt") + with_workers(model, photos[1::2])
+        rows.append([task, size, *(f"{1000 * part / PHOTOS:.2f}" for part in seconds)])
+    columns = [
+        "ms a photo, one process",
+        "under the GIL",
+        "with workers: the main process",
+        "outside the kernel",
+    ]
+    print_table(["task", "JPEG", *columns], rows)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ _FEWEST_CORES, _MANY_CORES = 4, 16  # beside a GPU or a cluster; and where they 
 _MOST_WORKERS = 20
 _BYTES_A_WORKER = 10**9
 _PHOTOS_A_SHARE, _BYTES_A_SHARE = 32, 40_000_000
+_DONE_HERE = 2  # photos. They start the networks while the workers start too.
 _HEAVIEST_MODEL = 200_000_000  # bytes. A heavier one keeps the card busy without any help.
 _IDLE_SECONDS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
@@ -51,7 +52,7 @@ def share_out[T: HasPath, U](
     workers = _workers_for(len(photos), runtime)
     if not workers or _weight(work) > _HEAVIEST_MODEL:
         return work(photos)
-    return _in_workers(work, _shares(photos), workers)
+    return _in_workers(work, photos, workers)
 
 
 def _workers_for(photos: int, runtime: Runtime) -> int:
@@ -88,8 +89,8 @@ def _shares[T: HasPath](photos: Sequence[T]) -> Iterator[list[T]]:
         yield share
 
 
-def _in_workers[T, U](
-    work: Callable[[Sequence[T]], Iterator[U]], shares: Iterator[list[T]], workers: int
+def _in_workers[T: HasPath, U](
+    work: Callable[[Sequence[T]], Iterator[U]], photos: Sequence[T], workers: int
 ) -> Iterator[U]:
     from loky import get_reusable_executor
 
@@ -107,10 +108,9 @@ def _in_workers[T, U](
     with os.fdopen(handle, "wb") as stream:
         pickle.dump(work, stream)
     try:
-        # The first share is done here. That starts the networks while the workers start too.
-        first = next(shares, [])
+        shares = _shares(photos[_DONE_HERE:])
         started += (pool.submit(_work_on, file, _packed(share)) for share in islice(shares, 2 * workers))
-        yield from work(first)
+        yield from work(photos[:_DONE_HERE])
         for share in chain(shares, [None] * len(started)):
             results = started.popleft().result()
             if share:
