@@ -14,7 +14,7 @@ _FEWEST_CHANNELS = 32  # below this, integers save less than converting to them 
 _HEADROOM = 1.1  # over the highest input that the samples gave
 
 
-@torch.library.register_fake("aten::fake_quantize_per_tensor_affine_cachemask")
+@torch.library.register_fake("aten::fake_quantize_per_tensor_affine_cachemask")  # type: ignore[untyped-decorator]
 def _rounded_shapes(inputs: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     """PyTorch lacks these shapes, which it needs to export a network for pictures of any size."""
     return torch.empty_like(inputs), torch.empty_like(inputs, dtype=torch.bool)
