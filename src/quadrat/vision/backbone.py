@@ -121,6 +121,8 @@ def _headless(shape: Architecture, weights: dict[str, Tensor], size: int) -> Any
     source = {"state_dict": body, "custom_load": False, "num_classes": 0}
     arguments: dict[str, Any] = shape.arguments | {"img_size": size, "num_classes": 0}
     with _QuickLoading():
-        return timm.create_model(
+        vit: Any = timm.create_model(
             shape.name, pretrained=True, pretrained_cfg_overlay=source, pretrained_strict=True, **arguments
-        ).eval()
+        )
+    del vit.pretrained_cfg["state_dict"]  # it would keep the checkpoint in memory
+    return vit.eval()
