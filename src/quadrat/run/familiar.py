@@ -27,8 +27,8 @@ _BEYOND_USUAL = 1.3  # times the distance that nine in ten held-out training pho
 _TOWARDS_NOTHING = 0.58  # of the distance to a blank or a noise picture
 _MOST = 0.7  # of a picture
 # The least score for each of `FAULTS`: as a share of the poorer training photos', and with none to go by.
-_OF_POOREST = (0.35, 0.35, 0.1, 0.7)
-_FOR_ANY_MODEL = (20, 0, 1, 0.3)
+_OF_POOREST = (0.35, 0.35, 0.1, 0.7, 0)
+_FOR_ANY_MODEL = (20, 0, 1, 0.3, 0)
 
 
 def unit_length(vectors: Vectors) -> NDArray[np.float32]:
@@ -59,9 +59,9 @@ def _levels(clarity: Vectors) -> NDArray[np.float64]:
 
 
 def quality_fault(clarity: Vectors, least: ArrayLike = _FOR_ANY_MODEL) -> str | None:
-    """The status of a photo whose clarity falls short."""
-    faults = np.flatnonzero(_levels(clarity) < np.asarray(least))
-    return f"{UNFAMILIAR}: {FAULTS[faults[0]]}" if len(faults) else None
+    """The status of a photo whose clarity falls short. A stored model may lack the last limits."""
+    checks = zip(FAULTS, _levels(clarity), np.asarray(least), strict=False)
+    return next((f"{UNFAMILIAR}: {fault}" for fault, level, limit in checks if level < limit), None)
 
 
 def blank_and_noise(request: FeatureRequest) -> list[Tiles]:

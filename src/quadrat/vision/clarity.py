@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-FAULTS = ("too dark", "blurred or blank", "not in colour", "false colour")
+FAULTS = ("too dark", "blurred or blank", "not in colour", "false colour", "false colour")
 _EVERY = 8  # rows and columns that are sampled
 _WIDE = 4  # pixels, of coarse detail
+_GREEN_OUTWEIGHS = 20  # times its area of crimson
 
 
 def clarity(tiles: Any, xp: Any = np) -> Any:
-    """Brightness, sharpness and two colour scores for each tile. A low score marks that one of `FAULTS`.
+    """Brightness, sharpness and three colour scores for each tile. A low score marks that one of `FAULTS`.
 
     `xp` is the library of `tiles`: NumPy, or torch on a GPU.
     """
@@ -23,7 +24,16 @@ def clarity(tiles: Any, xp: Any = np) -> Any:
     darkest = xp.minimum(xp.minimum(red, green), blue)
     # Infrared shown as red makes plants crimson. Even red soil has less blue than green.
     natural = 1 - ((red > green + 20) & (blue >= green)).mean(1, dtype=xp.float32)
-    return xp.stack([xp.quantile(brightest, 0.9, 1), sharpness, (brightest - darkest).mean(1), natural], 1)
+    colours = [(brightest - darkest).mean(1), natural, _green_or_bare(red, green, blue, xp)]
+    return xp.stack([xp.quantile(brightest, 0.9, 1), sharpness, *colours], 1)
+
+
+def _green_or_bare(red: Any, green: Any, blue: Any, xp: Any) -> Any:
+    """A few seedlings give infrared away too: they are deep crimson, and nothing at all is green."""
+    crimson = (red > 1.45 * green + 10) & (red > 1.25 * blue + 10) & (blue >= green)
+    leafy = (green > red + 5) & (green > blue)
+    excess = crimson.mean(1, dtype=xp.float32) - _GREEN_OUTWEIGHS * leafy.mean(1, dtype=xp.float32)
+    return 1 - excess.clip(0)
 
 
 def _sharpness(lines: Any, xp: Any) -> Any:
