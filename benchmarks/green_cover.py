@@ -68,9 +68,11 @@ def main(names: list[str]) -> None:
     print_table(["plant IoU (error of the share)", *sets], rows)
 
     some = sets["wheat"][::4] + sets["soy"][2::3]
+    rangeland = pd.read_csv(DATA / "deepweeds/test.csv")  # on red soil, and often with a pink cast
     kinds = {
         "peanut": [pixels for _, pixels, _ in sets["peanut"]],
         "maize": [pixels for _, pixels, _ in sets["maize"]],
+        "rangeland": [pixels_of(DATA / "deepweeds" / photo) for photo in rangeland["photo"]],
         "Dubai": [pixels_of(path)[:768, :768] for path in dubai_towns()],
         "dark": [pixels // 8 for _, pixels, _ in some],
         "blurred": [cv2.GaussianBlur(pixels, (0, 0), 3) for _, pixels, _ in some],

@@ -1,50 +1,51 @@
-"""Refit the built-in `green-cover` model: python scripts/fit_green_cover.py WORK
+"""Train `green-cover`: python scripts/fit_green_cover.py OUTPUT [--start MODEL] [--leave-out peanut maize]
 
-A probe that learned wheat and soy labels photos of pasture, rangeland and seedlings. The small network
-learns from those and from the masks: first without peanut and maize, so that they can score it, and then
-with them. Each step's result stays in the folder WORK, and is not made again.
+A first network, with the pixels' colours, labels the photos of pasture, rangeland and seedlings. It then
+learns from those and from the masks. It is the model START, or else learns the masks briefly.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import torch
 from green_cover_data import (
     DATA,
-    checked_by_colour,
+    MASKED,
+    PLANT,
+    SOIL,
+    UNLABELLED,
     digests,
-    maize,
+    labelled,
     masked,
     pixels_of,
-    taught,
+    unlabelled,
     write_set,
 )
-from green_cover_polish import polished
-from green_cover_views import VIEW, VIEWS_OF_A_SET, crop_rows, views_of
+from green_cover_training import BRIEF, LONG, WIDE, first_network, plant_shares, train
+from green_cover_views import RGB, Fields
 
 import quadrat
-from quadrat.cover.methods.small.variety import mixed, relit, view_at
-from quadrat.cover.record import Validation
-from quadrat.io.models.model_folder import BUILT_IN
+from quadrat import CoverModel
+from quadrat.cover.data.classes import Legend
+from quadrat.cover.methods.small.gallery import Gallery
+from quadrat.cover.methods.small.variety import relit, rephotographed
+from quadrat.cover.recipe import load_recipe
+from quadrat.cover.record import ModelRecord, Validation
+from quadrat.io.models.card import TrainingData
 from quadrat.run.familiar import Familiar, unit_length
+from quadrat.vision.engines import Runtime
 
-SETTINGS = {
-    "scales": [0.04, 2.0],
-    "light": 1.0,
-    "mix_chance": 0.4,
-    "class_weight_power": 0.0,
-    "overlap_weight": 0.5,
-    "views": 3200,
-    "validation_share": 0.0,
-}
-# No set records its resolution. The soy's is about 0.25 cm, by its rows, and it is shrunk up to 25 times.
+# No set records its resolution. The soy's is about 0.25 cm, by its rows, and it is shrunk up to 20 times.
 RESOLUTION_CM = [0.02, 5.0]
 LONGEST_SIDE = 1500  # two windows. A phone at waist height then has pixels of under a millimetre.
 FURTHEST = 0.9  # while peanut and maize are left out, their photos are within 0.85
-LEAST_CLARITY = [45, 0.057, 2, 0.85]  # see quadrat.vision.clarity
+LEAST_CLARITY = [45, 0.057, 2, 0.5, 0.99]  # see quadrat.vision.clarity
+REMEMBERED_SIDE, REMEMBERED_VIEWS = 384, 64  # of each set
 DESCRIPTION = (
     "masks of winter wheat (Zenkl et al. 2022, Front. Plant Sci. 12:774068), "
     "soy (GrowingSoy; Steinmetz et al., arXiv 2406.00313), "
@@ -60,8 +61,8 @@ LICENCE = (
     "grassland is BSD-3, and soy is MIT, © 2023 Raul Steinmetz)"
 )
 NOTES = [
-    "Straw and dead plants count as soil. Algae, moss and yellow or green objects may count as plant.",
-    "Its coarse pixel sizes were learned from shrunken photos. Plants under two pixels wide are missed.",
+    "Straw and dead plants count as soil. Algae, moss, green water and green objects may count as plant.",
+    "Its coarse pixel sizes were learned from shrunken photos. A pixel has the class of most of its ground.",
     f"A photo of unknown resolution is read at {LONGEST_SIDE} px at most.",
     "It knows towns from satellite images of Dubai (Humans in the Loop and the Mohammed Bin Rashid Space "
     "Centre; open data).",
@@ -69,78 +70,107 @@ NOTES = [
 ]
 
 
-def fitted(folder: Path, tables: list[Path], **settings) -> Path:
-    if not folder.exists():
-        quadrat.train("cover", tables, recipe="small", set=SETTINGS | settings).save(folder)
-    return folder
+def trained(sets: dict[str, list], photos: dict[str, np.ndarray], start: str | None) -> dict:
+    """The weights, in half precision."""
+    network = first_network(start)
+    if not start:
+        train(network, sets, BRIEF)
+    taught = {name: [(pixels, plant_shares(network, pixels)) for pixels in photos[name]] for name in photos}
+    for phase in (LONG, WIDE):
+        train(network, sets | taught, phase)
+    return {
+        name: (value.half() if value.ndim > 1 else value).contiguous().numpy(force=True)
+        for name, value in network.state_dict().items()
+    }
 
 
-def familiar_with(model, tables: list[Path]) -> Familiar:
-    rng = np.random.default_rng(0)
-    views = [view for table in tables for view in views_of(table, rng)]
-    fields = [pixels for pixels, _ in views]
-    for number in range(0, len(views), 3):  # rows and patches of one field on another, in another light
-        fields[number] = relit(mixed(views[number], views[rng.integers(len(views))], rng)[0], 1, rng)
-    fields += [relit(pixels, 0.6, rng) for _, pixels, _ in crop_rows(tables, 2 * VIEWS_OF_A_SET, rng)]
-
-    def remembered(pictures) -> np.ndarray:
-        embeddings = [window.outputs[1] for window in model.infer(pixels[None] for pixels in pictures)]
-        return unit_length(np.concatenate(embeddings)).astype(np.float16)
-
-    return Familiar(remembered(fields), np.array([FURTHEST, *LEAST_CLARITY]), remembered(town_views(rng)))
+def views_of(pictures: list, count: int, sides: tuple[float, float]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each spans between so many of its picture's shorter sides."""
+    which = torch.linspace(0, len(pictures) - 1, count).round().long()
+    shorter = torch.tensor([min(labels.shape) for _, labels in pictures])[which]
+    spans = shorter * sides[0] * (sides[1] / sides[0]) ** torch.rand(count)
+    gallery = Gallery(pictures, torch.device("cpu"))
+    return gallery.views(which, 0.25 + 0.5 * torch.rand(count, 2), REMEMBERED_SIDE / spans, REMEMBERED_SIDE)
 
 
-def town_views(rng: np.random.Generator):
+def field_views(sets: dict[str, list], photos: dict[str, np.ndarray]):
+    """Batches of the photos, and of synthetic fields from higher up."""
+    unmasked = [[(pixels, np.zeros_like(pixels[..., 0])) for pixels in each] for each in photos.values()]
+    for pictures in [*sets.values(), *unmasked]:
+        yield relit(views_of(pictures, REMEMBERED_VIEWS, (0.5, 1.5))[0], 0.3)
+    fields = Fields(sets, torch.device("cpu"), side=256)
+    for _ in range(3):
+        yield relit(fields.scenes(REMEMBERED_VIEWS, oddity=1)[:, RGB], 0.6)
+        yield relit(fields.rows(REMEMBERED_VIEWS)[:, RGB], 0.6)
+
+
+def town_views():
     """Only those that are mostly buildings and roads: the desert is much like soil."""
     for row in pd.read_csv(DATA / "dubai/train.csv").itertuples():
         picture = pixels_of(DATA / "dubai" / row.photo), pixels_of(DATA / "dubai" / row.mask)[..., 0]
-        for _ in range(12):
-            spot = tuple(int(rng.uniform(0.2, 0.8) * side) for side in picture[1].shape)
-            pixels, classes = view_at(picture, spot, VIEW, np.exp(rng.uniform(-0.7, 1.4)), rng)
-            if np.isin(classes, [0, 2]).mean() > 0.3:
-                yield relit(pixels, 0.7, rng)
+        pixels, classes = views_of([picture], 12, (0.13, 1))
+        if (is_town := ((classes == 0) | (classes == 2)).float().mean((1, 2)) > 0.3).any():
+            yield relit(pixels[is_town], 0.7)
 
 
-def finished(folder: Path, tables: list[Path], tests: Path):
-    model = quadrat.load(folder).with_settings({"longest_side": LONGEST_SIDE})
-    model = replace(model, weights=polished(model.weights, tables), training_log=None)
-    model = replace(model, familiar=familiar_with(model, tables))
+def remembered(model: CoverModel, batches) -> np.ndarray:
+    windows = (pixels[None] for batch in batches for pixels in rephotographed(batch).byte().numpy())
+    embeddings = [window.outputs[1] for window in model.infer(windows)]
+    return unit_length(np.concatenate(embeddings)).astype(np.float16)
 
-    scores = quadrat.evaluate(tests, model)
+
+def model_of(weights: dict, names: list[str]) -> CoverModel:
+    settings = {"longest_side": LONGEST_SIDE, "validation_share": 0.0}
+    record = ModelRecord(
+        labels=Legend(classes=[{"id": SOIL, "name": "soil"}, {"id": PLANT, "name": "plant"}]),
+        recipe=load_recipe("small", settings),
+        backbone=None,
+        resolution_cm=RESOLUTION_CM,
+        channels=None,
+        photo_side=350,  # of wheat's
+        precision="bf16",
+        validation=None,
+        data=TrainingData(description=DESCRIPTION, licence=LICENCE, unreadable={}, digests=digests(names)),
+        notes=NOTES,
+    )
+    return CoverModel(record=record, weights=weights, int8_ranges={}, runtime=Runtime.choose())
+
+
+def validated(model: CoverModel, folder: Path) -> CoverModel:
+    tests = chain(masked("wheat", "test"), masked("soy", "test", every=4), masked("peanut", "test"))
+    scores = quadrat.evaluate(write_set(folder, tests), model)
     known = {key: scores[key] for key in Validation.model_fields.keys() & scores.keys()}
     method = "the test photos of wheat, soy and peanut, which are of other dates or runs"
     validation = Validation(
         **known | {"method": method, "optimistic": True, "dice_without_rules": scores["dice"]}
     )
-    data = model.data.model_copy(
-        update={"description": DESCRIPTION, "licence": LICENCE, "digests": digests()}
-    )
-    update = {
-        "recipe": model.record.recipe.model_copy(update={"start_from": ""}),
-        "resolution_cm": RESOLUTION_CM,
-        "validation": validation,
-        "data": data,
-        "notes": NOTES,
-    }
-    return replace(model, record=model.record.model_copy(update=update))
+    return replace(model, record=model.record.model_copy(update={"validation": validation}))
 
 
-def main(work: Path) -> None:
-    tables = [write_set(work / name, masked(name)) for name in ("wheat", "soy")]
-    tables.append(write_set(work / "taught", checked_by_colour(taught(work / "teacher", tables[:2]))))
-    left_out = [write_set(work / "peanut", masked("peanut")), write_set(work / "maize", maize())]
-    tests = [masked("wheat", "test"), masked("soy", "test", every=4), masked("peanut", "test")]
-    tests = write_set(work / "tests", chain(*tests))
+def familiar_of(model: CoverModel, sets: dict, photos: dict, start: str | None) -> Familiar:
+    """The part of the network that tells fields from towns never learns, so the start's memory holds."""
+    limits = np.array([FURTHEST, *LEAST_CLARITY])
+    if start:
+        return replace(quadrat.load(start).familiar, limits=limits)
+    return Familiar(remembered(model, field_views(sets, photos)), limits, remembered(model, town_views()))
 
-    first = fitted(work / "without-peanut-and-maize", tables, epochs=10)
-    finished(first, tables, tests).save(work / "green-cover-without-peanut-and-maize", overwrite=True)
-    rows = write_set(work / "rows", crop_rows(tables, 30, np.random.default_rng(1)))
-    everything = [*tables, *left_out, rows]
-    second = fitted(work / "with-all", everything, epochs=16, start_from=first, learning_rate=0.004, seed=1)
-    final = fitted(work / "longer", everything, epochs=30, start_from=second, learning_rate=0.003, seed=2)
-    finished(final, tables + left_out, tests).save(BUILT_IN / "green-cover", overwrite=True)
-    print(quadrat.load("green-cover").card)
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--start", help="an earlier green-cover")
+    parser.add_argument("--leave-out", nargs="+", choices=["peanut", "maize"], default=[])
+    options = parser.parse_args()
+    sets = {name: labelled(name) for name in [*MASKED, "maize"] if name not in options.leave_out}
+    photos = {name: unlabelled(name) for name in UNLABELLED}
+    torch.manual_seed(0)
+    model = model_of(trained(sets, photos, options.start), list(sets))
+    model = replace(model, familiar=familiar_of(model, sets, photos, options.start))
+    with TemporaryDirectory() as folder:
+        model = validated(model, Path(folder))
+    model.save(options.output)
+    print(model.card)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-import quadrat
 from quadrat.io.files import digest_of
 from quadrat.io.models.card import DIGEST_LENGTH
 
@@ -20,12 +19,12 @@ MASKED = {
     "soy": [SOIL, PLANT, PLANT, PLANT],
     "peanut": [SOIL, PLANT, PLANT],
 }
-# For the teacher: the photos, every how many, the scale that suits it, and the side of the part to label.
+# For the teacher: the photos, every how many, the scale that suits it, and the size of the part to label.
 UNLABELLED = {
-    "csiro": ("csiro/train/*", 1, 0.6, 512),
-    "dock": ("dock/images/*", 1, 0.7, 768),
-    "deepweeds": ("deepweeds/train/*/*", 8, 1.0, 256),
-    "seedlings": ("seedlings/train/*/*", 6, 256 / 150, 256),
+    "csiro": ("csiro/train/*", 1, 0.6, (768, 512)),
+    "dock": ("dock/images/*", 1, 0.7, (768, 768)),
+    "deepweeds": ("deepweeds/train/*/*", 2, 1.0, (256, 256)),
+    "seedlings": ("seedlings/train/*/*", 3, 256 / 150, (256, 256)),
 }
 
 
@@ -68,35 +67,27 @@ def maize():
         yield path.stem, pixels, labels
 
 
-def checked_by_colour(pictures):
-    """The teacher takes in the gaps between leaves. Where the colour speaks against it, there is no label."""
-    for name, pixels, labels in pictures:
-        red, green, blue = np.moveaxis(cv2.blur(pixels, (3, 3)).astype(np.int16), -1, 0)
-        greenness = 2 * green - red - blue
-        doubtful = np.where(labels == PLANT, greenness < 10, (greenness > 40) & (green > red + 8))
-        yield name, pixels, np.where(doubtful, np.uint8(IGNORE), labels)
+def labelled(name: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A set's training photos, each with how much of a pixel is plant, from 0 to 255."""
+    pictures = maize() if name == "maize" else masked(name)
+    return [(pixels, np.uint8(255) * (labels == PLANT)) for _, pixels, labels in pictures]
 
 
-def taught(folder: Path, tables: list[Path]):
-    """The photos that have no masks, labelled by a probe that learns `tables` and is kept in `folder`."""
-    if not folder.exists():
-        settings = {"views": 800, "learn_rules": False, "economise": False}
-        quadrat.train("cover", tables, set=settings).save(folder)
-    teacher = quadrat.load(folder)
-    for name, (pattern, every, scale, side) in UNLABELLED.items():
-        for number, path in enumerate(sorted(DATA.glob(pattern))[::every]):
-            image = Image.open(path).convert("RGB")
-            size = round(image.width * scale), round(image.height * scale)
-            left, top = ((length - side) // 2 for length in size)
-            pixels = np.asarray(image.resize(size, Image.Resampling.LANCZOS))[
-                top : top + side, left : left + side
-            ]
-            yield f"{name}-{number}", pixels, teacher.segment(pixels)
+def unlabelled(name: str) -> np.ndarray:
+    """The middles of a set's photos."""
+    pattern, every, scale, (width, height) = UNLABELLED[name]
+    parts = []
+    for path in sorted(DATA.glob(pattern))[::every]:
+        image = Image.open(path).convert("RGB")
+        image = image.resize([round(side * scale) for side in image.size], Image.Resampling.LANCZOS)
+        left, top = (image.width - width) // 2, (image.height - height) // 2
+        parts.append(np.asarray(image.crop((left, top, left + width, top + height))))
+    return np.stack(parts)
 
 
-def digests() -> list[str]:
-    """Of the photos as they are published, so that `evaluate` knows those that were trained on."""
-    paths = [
-        DATA / name / photo for name in MASKED for photo in pd.read_csv(DATA / name / "train.csv")["photo"]
-    ]
-    return [digest_of(path)[:DIGEST_LENGTH] for path in [*paths, *sorted(DATA.glob("maize/images/train/*"))]]
+def digests(names: list[str]) -> list[str]:
+    """Of these sets' photos as they are published, so that `evaluate` knows those that were trained on."""
+    paths = sorted(DATA.glob("maize/images/train/*")) if "maize" in names else []
+    for name in sorted(MASKED.keys() & names):
+        paths += [DATA / name / photo for photo in pd.read_csv(DATA / name / "train.csv")["photo"]]
+    return [digest_of(path)[:DIGEST_LENGTH] for path in paths]

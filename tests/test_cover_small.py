@@ -3,11 +3,15 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 from drawing import draw_cover, write_mosaic
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.cover.methods.small.variety import least_scale, mixed, view_at
+from quadrat.cover.methods.small import learner
+from quadrat.cover.methods.small.gallery import Gallery
+from quadrat.cover.methods.small.learner import least_scale
+from quadrat.cover.methods.small.variety import relit
 
 
 def chequered(seed, cell):
@@ -17,12 +21,45 @@ def chequered(seed, cell):
     return np.dstack([labels * 200 + 20] * 3), labels
 
 
+def views_of(pictures, which, scale, centre=(0.1, 0.9), **options):
+    torch.manual_seed(0)
+    which = torch.tensor(which)
+    centres, scales = torch.tensor(centre).expand(len(which), 2), torch.full(which.shape, float(scale))
+    return Gallery(pictures, torch.device("cpu"), **options).views(which, centres, scales, 64)
+
+
 @pytest.mark.parametrize("scale", [0.11, 0.3, 1, 1.9])
 def test_labels_stay_on_their_pixels_at_any_scale(scale):
-    rng = np.random.default_rng(0)
-    first, second = (view_at(chequered(seed, 96), (30, 600), 128, scale, rng) for seed in (1, 2))
-    for pixels, labels in (first, second, mixed(first, second, rng)):
-        assert np.mean((pixels[..., 1] > 120) == labels) > 0.96
+    pixels, labels = views_of([chequered(seed, 96) for seed in (1, 2)], [0, 1, 1, 0], scale)
+    assert ((pixels[:, 1] > 120 / 255) == labels).float().mean() > 0.97
+
+
+@pytest.mark.parametrize("scale", [0.15, 0.5, 0.8, 1, 2])
+def test_a_view_shows_the_asked_place_at_the_asked_scale(scale):
+    radius = round(16 / scale)
+    disc = cv2.circle(np.zeros((700, 900), np.uint8), (540, 280), radius, 1, -1)
+    pictures = [chequered(0, 3), (np.dstack([disc] * 3), disc)]
+    for labels in views_of(pictures, [1] * 4, scale, centre=(0.4, 0.6))[1].numpy():
+        assert labels.sum() == pytest.approx(np.pi * (radius * scale) ** 2, rel=0.05)
+        assert np.argwhere(labels).mean(0) == pytest.approx([32, 32], abs=1.5)
+
+
+def test_a_view_at_the_pictures_own_scale_is_not_softened():
+    pixels, _ = views_of([chequered(0, 1)], [0] * 8, 1)
+    assert (255 * pixels).round().unique().tolist() == [20, 220]
+
+
+def test_leaves_too_thin_to_see_keep_their_share():
+    stripes = np.tile(np.uint8([255, 0, 0, 0]), (256, 64))
+    _, shares = views_of([(np.dstack([stripes] * 3), stripes)], [0], 1 / 9, shares=True)
+    assert shares.numpy() == pytest.approx(0.25, abs=0.01)
+
+
+def test_without_a_change_of_light_the_colours_stay():
+    torch.manual_seed(0)
+    pixels = torch.rand(6, 3, 16, 16)
+    assert torch.allclose(relit(pixels, 0), pixels, atol=1e-3)
+    assert (relit(pixels, 1) - pixels).abs().mean() > 0.05
 
 
 def test_a_picture_shrinks_only_while_its_leaves_are_two_pixels_wide():
@@ -31,7 +68,11 @@ def test_a_picture_shrinks_only_while_its_leaves_are_two_pixels_wide():
     assert least_scale(np.zeros((50, 50), np.uint8)) == 0
 
 
-def test_a_teacher_passes_its_classes_on_from_an_unlabelled_mosaic(cover_model, tmp_path):
+@pytest.mark.parametrize("memory", [2**30, 0], ids=["kept on the device", "too large to keep"])
+def test_a_teacher_passes_its_classes_on_from_an_unlabelled_mosaic(
+    cover_model, tmp_path, monkeypatch, memory
+):
+    monkeypatch.setattr(learner, "free_memory", lambda: memory)
     cover_model.save(tmp_path / "teacher")
     mosaic = write_mosaic(tmp_path / "ortho.tif", draw_cover(5, (192, 192))[0])
     settings = {"teacher": tmp_path / "teacher", "start_from": "green-cover", "size": 64, "largest_window": 0}
@@ -95,3 +136,20 @@ def test_green_cover_on_a_real_trial_and_a_town(green, data):
     )
     assert table["status"].tolist() == ["ok", "unfamiliar: not ground or plants from above"]
     assert 2 < table["plant_percent"][0] < 8
+
+
+def test_a_few_crimson_seedlings_are_infrared_but_red_soil_and_flowers_are_not(green, sward):
+    pixels, leaves = sward
+    soil = np.where(leaves[..., None], pixels * [135 / 75, 110 / 140, 85 / 55], pixels)
+    few = (leaves * (np.arange(256) < 40))[..., None]
+    seedlings, flowers = (
+        np.where(few, pixels[..., [1, 2, 0]] * [1.3, 1, 1], ground) for ground in (soil, pixels)
+    )
+    pictures = [
+        picture.clip(0, 255).astype(np.uint8) for picture in (seedlings, flowers, soil * [1.3, 0.7, 0.65])
+    ]
+    assert green.predict(pictures, cropped=True)["status"].tolist() == [
+        "unfamiliar: false colour",
+        "ok",
+        "ok",
+    ]

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, interpolate, pixel_shuffle
 
 from quadrat.cover.methods.networks.layers import Summary, conv_unit
+from quadrat.io.models.hub import fetch
+from quadrat.vision.checkpoint import read_checkpoint
 
 _ENCODER = "mobilenetv4_conv_small"
 _STAGES = 3  # down to a sixteenth of the picture's side
@@ -80,7 +82,17 @@ class SmallNetwork(nn.Module):
         blocks = summary(self.classify(half).unflatten(1, (-1, 4)))
         return pixel_shuffle(blocks.flatten(1, 2), 2), stages[-1]
 
+    def decoder_parameters(self) -> list[nn.Parameter]:
+        named = self.named_parameters()
+        return [value for name, value in named if not name.startswith(("encoder.", "frozen."))]
+
     def embeddings(self, pixels: Tensor) -> Tensor:
         """One for each window, of what kind of scene it shows: (window, 1, channel)."""
         thumbnails = interpolate(_normalised(pixels), (_THUMBNAIL, _THUMBNAIL), mode="bilinear")
         return self.frozen(thumbnails)[-1].float().mean((2, 3))[:, None]
+
+
+def imagenet_weights(backbone: str = f"{_ENCODER}.e2400_r224_in1k") -> dict[str, Tensor]:
+    """For both copies of the encoder."""
+    weights = read_checkpoint(fetch(f"timm/{backbone}", "model.safetensors")).weights
+    return {f"{part}.{name}": value for part in ("encoder", "frozen") for name, value in weights.items()}

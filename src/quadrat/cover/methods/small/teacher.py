@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ from quadrat.messages import count, log
 from quadrat.run.sources import Entry
 from quadrat.vision.engines import Runtime
 
-_BLOCK = 704  # a side in the teacher's pixels, which three of the probe's windows cover
+_BLOCK = 704  # the longest side in the teacher's pixels, which three of the probe's windows cover
 
 
 @dataclass(frozen=True)
@@ -117,11 +117,9 @@ def _blocks(
 ) -> Iterator[_Lesson]:
     if pixel_cm is None:
         factors = (1, 1)  # its blocks are then scaled as photos are
-    (width, height), (across, down) = scene.size, (round(_BLOCK / factor) for factor in factors)
-    corners = list(product(range(0, width, across), range(0, height, down)))
+    blocks = list(product(_spans(scene.size[0], factors[0]), _spans(scene.size[1], factors[1])))
     folder.mkdir()
-    for left, top in rng.permutation(corners).tolist():
-        right, bottom = min(width, left + across), min(height, top + down)
+    for (left, right), (top, bottom) in rng.permutation(blocks).tolist():
         size = max(1, round((right - left) * factors[0])), max(1, round((bottom - top) * factors[1]))
         pixels, valid = scene.read((left, top, right, bottom), size)
         if valid is not None and not valid.any():
@@ -131,3 +129,9 @@ def _blocks(
         Image.fromarray(pixels).save(path := folder / f"{left}-{top}.png", compress_level=1)
         block = Entry(f"{entry.name} at {left}, {top}", path)
         yield _Lesson(block, pixel_cm[0] / factors[0] if pixel_cm else None, math.prod(size) / 1e6)
+
+
+def _spans(length: int, factor: float) -> list[tuple[int, int]]:
+    """Equal ones: a sliver at the mosaic's edge could be all that is held out."""
+    edges = np.linspace(0, length, math.ceil(length * factor / _BLOCK) + 1)
+    return list(pairwise(edges.round().astype(int).tolist()))

@@ -1,134 +1,146 @@
-"""Views of labelled pictures from any height, in any light, and mixed with each other.
+"""Batches of views in any light, through any camera, and in patches.
 
 A small network knows only what it has seen, so these stand in for the flights and fields that it has not.
+Pixels are (view, RGB, row, column), from 0 to 1. Nothing here waits for their device.
 """
 
 import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
-import cv2
-import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
-from quadrat.cover.data.classes import IGNORE
-from quadrat.cover.data.masks import Mask
-from quadrat.io.scene import Pixels
-
-View = tuple[Pixels, Mask]
-
-_THINNEST = 2.0  # pixels across a typical leaf or gap
-_NEARLY_PURE = 0.04  # a picture with less than this of other classes is one class at any scale
-_LUMA = np.array([0.3, 0.59, 0.11])
+_LUMA = (0.3, 0.59, 0.11)
+_SAME = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 # Turns colours about the grey axis, when multiplied by a small angle.
-_HUE_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+_HUE_TURN = ((0.0, -0.577, 0.577), (0.577, 0.0, -0.577), (-0.577, 0.577, 0.0))
+_RELIEF_CELLS = (3, 6, 12, 24)
 
 
-def least_scale(labels: Mask) -> float:
-    """How far a picture can shrink before its classes run together, and its labels are only noise."""
-    labelled = labels != IGNORE
-    areas = np.bincount(labels[labelled])
-    rest = areas.sum() - areas.max()
-    if rest < _NEARLY_PURE * areas.sum():
-        return 0
-    down = (labels[1:] != labels[:-1]) & labelled[1:] & labelled[:-1]
-    across = (labels[:, 1:] != labels[:, :-1]) & labelled[:, 1:] & labelled[:, :-1]
-    edges = (down.sum() + across.sum()) * math.pi / 4  # a slanted edge is counted in both directions
-    return float(_THINNEST * edges / (2 * rest))  # a stripe's width is its area over half its edges
+@cache
+def _constant(values: tuple[Any, ...], device: torch.device) -> Tensor:
+    return torch.tensor(values, device=device)
 
 
-def view_at(picture: View, spot: tuple[int, int], size: int, scale: float, rng: np.random.Generator) -> View:
-    """A window around `spot` (row, column), turned at random. A picture that is too small is mirrored."""
-    reach = math.ceil(size / scale)
-    top, left = (max(0, place - reach) for place in spot)
-    pixels, labels = (array[top : spot[0] + reach, left : spot[1] + reach] for array in picture)
-    centre = np.array([spot[1] - left, spot[0] - top]) + rng.uniform(-0.2, 0.2, 2) * size / scale
+def colour(views: Tensor, red: float, green: float, blue: float) -> Tensor:
+    return _constant((red, green, blue), views.device)[:, None, None]
 
-    # Halving averages the pixels, as a camera does. Labels are sampled, which keeps their shares.
-    halvings = max(0, min(math.floor(-math.log2(scale) + 0.3), int(math.log2(min(labels.shape)))))
-    step = 2**halvings
-    height, width = (side // step * step for side in labels.shape)
-    pixels, labels = pixels[:height, :width], labels[:height, :width]
-    for _ in range(halvings):
-        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
-    angle, mirror = rng.uniform(0, 2 * math.pi), rng.choice([-1, 1])
-    cos, sin = math.cos(angle) / scale, math.sin(angle) / scale
-    turn = np.array([[cos * mirror, -sin], [sin * mirror, cos]])
-    to_labels = np.column_stack([turn, centre - turn @ [size / 2, size / 2]])
-    margin = math.ceil(reach / step)  # a cubic warp mirrors the picture only once
-    pixels = cv2.copyMakeBorder(pixels, margin, margin, margin, margin, cv2.BORDER_REFLECT)
-    to_pixels = np.column_stack([turn / step, (to_labels[:, 2] + 0.5) / step - 0.5 + margin])
-    return _warped(pixels, to_pixels, size, cv2.INTER_CUBIC), _warped(
-        labels, to_labels, size, cv2.INTER_NEAREST
+def uniform(views: Tensor, low: float, high: float) -> Tensor:
+    """A number for each view."""
+    return views.new_empty(len(views), 1, 1, 1).uniform_(low, high)
+
+
+def normal(views: Tensor, mean: float, spread: float, channels: int = 1) -> Tensor:
+    """A number for each view, or for each of its channels."""
+    return views.new_empty(len(views), channels, 1, 1).normal_(mean, spread)
+
+
+def change_some(views: Tensor, share: float, change: Callable[[Tensor], Tensor]) -> None:
+    """In place. `share` is each view's chance."""
+    if count := int((torch.rand(len(views), device="cpu") < share).sum()):
+        chosen = torch.rand(len(views), device=views.device).argsort()[:count]
+        views.index_copy_(0, chosen, change(views[chosen]))
+
+
+def noise(views: Tensor, cells: int) -> Tensor:
+    """(view, 1, row, column), with so many bumps a side."""
+    return interpolate(
+        views.new_empty(len(views), 1, cells, cells).normal_(), views.shape[2:], mode="bilinear"
     )
 
 
-def _warped(values: NDArray[np.uint8], source: NDArray[np.float64], size: int, how: int) -> NDArray[np.uint8]:
-    flags = how | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(values, source, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
+def relief(views: Tensor) -> Tensor:
+    """Noise with a spread of about 1, whose bumps are large in some views and small in others."""
+    small = views.new_empty(len(views), 1, 48, 48)
+    weights = (2 * normal(views, 0, 1, len(_RELIEF_CELLS))).softmax(1).sqrt()
+    layers = torch.cat([noise(small, cells) for cells in _RELIEF_CELLS], 1)
+    return interpolate((1.5 * weights * layers).sum(1, keepdim=True), views.shape[2:], mode="bilinear")
 
 
-def mixed(below: View, above: View, rng: np.random.Generator) -> View:
-    """One class of `above`, or rows or patches of it, laid over `below`."""
-    size = len(below[1])
-    present = np.setdiff1d(above[1][::8, ::8], [IGNORE])
-    if rng.random() < 0.4 and len(present):
-        laid = above[1] == rng.choice(present)
-    else:
-        relief = _noise(size, int(rng.integers(3, 24)), rng)
-        if rng.random() < 0.6:
-            relief = 0.5 * relief + _rows(size, rng)
-        laid = relief + 0.3 * _noise(size, size // 3, rng) > rng.uniform(-0.6, 0.9)
-    opacity = cv2.GaussianBlur(laid.astype(np.float32), (3, 3), 0.6)
-    return cv2.blendLinear(above[0], below[0], opacity, 1 - opacity), np.where(laid, above[1], below[1])
+def distances(views: Tensor, angles: Tensor) -> Tensor:
+    """In pixels, from a line through each view's centre."""
+    places = torch.arange(views.shape[-1], device=views.device) - views.shape[-1] / 2
+    return places[:, None] * angles.cos() + places * angles.sin()
 
 
-def _noise(size: int, cells: int, rng: np.random.Generator) -> NDArray[np.float32]:
-    coarse = rng.standard_normal((cells, cells), np.float32)
-    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+def patches(views: Tensor) -> Tensor:
+    """The opacity of ragged rows or patches: (view, 1, row, column)."""
+    spacings = 8 * 10 ** uniform(views, 0, 1)
+    rows = (distances(views, uniform(views, 0, math.pi)) * (2 * math.pi / spacings)).sin()
+    has_rows = (uniform(views, 0, 1) < 0.6).float()
+    heights = has_rows * rows + (1 - 0.6 * has_rows) * relief(views)
+    heights += uniform(views, 0.1, 0.6) * noise(views, views.shape[-1] // 3)
+    return softened((heights > uniform(views, -0.6, 1.1)).float(), 0.5)
 
 
-def _rows(size: int, rng: np.random.Generator) -> NDArray[np.float32]:
-    angle, spacing = rng.uniform(0, math.pi), 8 * 10 ** rng.random()
-    phases = np.arange(size, dtype=np.float32) * (2 * math.pi / spacing)
-    return np.sin(phases[:, None] * math.cos(angle) + phases * math.sin(angle))
+def softened(views: Tensor, amount: Tensor | float) -> Tensor:
+    """Towards the mean of 3 by 3 pixels, or away from it if the amount is below 0."""
+    padded = pad(views, (1, 1, 1, 1), "replicate")
+    across = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]  # on a CPU, far quicker than pooling
+    return views.lerp((across[..., :-2, :] + across[..., 1:-1, :] + across[..., 2:, :]) / 9, amount)
 
 
-def relit(pixels: Pixels, strength: float, rng: np.random.Generator) -> Pixels:
+def coarsened(views: Tensor, times: int) -> Tensor:
+    return interpolate(avg_pool2d(views, times), views.shape[2:], mode="bilinear")
+
+
+def grey(pixels: Tensor) -> Tensor:
+    return (pixels * colour(pixels, *_LUMA)).sum(1, keepdim=True)
+
+
+def recoloured(pixels: Tensor, saturations: Tensor, hue_turns: Tensor, gains: Tensor) -> Tensor:
+    """The turns are in radians. The gains may differ between red, green and blue."""
+    same, luma, turn = (_constant(values, pixels.device) for values in (_SAME, _LUMA, _HUE_TURN))
+    mixes = gains[..., 0] * ((same + hue_turns[..., 0] * turn) @ luma.lerp(same, saturations[..., 0]))
+    return (mixes @ pixels.flatten(2)).view_as(pixels)
+
+
+def relit(pixels: Tensor, strength: float) -> Tensor:
     """With another exposure, white balance, saturation and contrast, and perhaps stains and shadows."""
-    if rng.random() < 0.5 * strength:  # as of algae or damp: a colour alone must not make a class
-        tint = rng.lognormal(-0.1, 0.15) * rng.lognormal(np.array([-0.06, 0, -0.12]), 0.1)
-        pixels = _in_patches(pixels, tint, cells=int(rng.integers(3, 24)), edge=1, rng=rng)
-    if rng.random() < 0.2 * strength:
-        skylight = rng.uniform(0.25, 0.7) * np.array([0.92, 1, 1.12])
-        pixels = _in_patches(pixels, skylight, cells=int(rng.integers(3, 12)), edge=6, rng=rng)
 
-    saturation = rng.lognormal(-0.1 * strength, 0.3 * strength)
-    colours = saturation * np.eye(3) + (1 - saturation) * _LUMA
-    colours = (np.eye(3) + rng.normal(0, 0.1 * strength) * _HUE_TURN) @ colours
-    gains = rng.lognormal(0, 0.25 * strength) * rng.lognormal(0, strength * np.array([0.06, 0.025, 0.08]))
-    haze = rng.uniform(-0.4, 0.4) * strength if rng.random() < 0.5 else 0  # below 0, a phone's contrast
-    glow = haze * (rng.uniform(120, 240) if haze > 0 else pixels.mean())
-    pixels = cv2.transform(pixels, np.column_stack([gains[:, None] * colours * (1 - haze), np.full(3, glow)]))
-    curve = 255 * np.linspace(0, 1, 256) ** rng.lognormal(0, 0.2 * strength)
-    return cv2.LUT(pixels, curve.round().astype(np.uint8))
+    def stained(some: Tensor) -> Tensor:  # as by algae or damp: a colour alone must not make a class
+        tints = (normal(some, -0.1, 0.15) + normal(some, 0, 0.07, 3) + colour(some, -0.04, 0, -0.1)).exp()
+        return some.lerp(some * tints, relief(some).clamp_(0, 1))
+
+    def shaded(some: Tensor) -> Tensor:
+        skylight = uniform(some, 0.25, 0.7) * colour(some, 0.92, 1, 1.12)
+        return some.lerp(some * skylight, (6 * relief(some)).clamp_(0, 1))
+
+    def hazy(some: Tensor) -> Tensor:  # below 0, it is a phone's contrast
+        haze = uniform(some, -0.45 * strength, 0.35 * strength)
+        glow = torch.where(haze > 0, uniform(some, 0.4, 0.9), some.mean((1, 2, 3), keepdim=True))
+        return some.lerp(glow, haze)
+
+    balance = normal(pixels, 0, strength, 3) * colour(pixels, 0.06, 0.025, 0.08)
+    pixels = recoloured(
+        pixels,
+        saturations=normal(pixels, -0.05 * strength, 0.3 * strength).exp(),
+        hue_turns=normal(pixels, 0, 0.1 * strength),
+        gains=(normal(pixels, 0, 0.25 * strength) + balance).exp(),
+    )
+    change_some(pixels, 0.3 * strength, stained)
+    change_some(pixels, 0.2 * strength, shaded)
+    change_some(pixels, 0.5, hazy)
+    return pixels.clamp_(1e-4, 1).log_().mul_(normal(pixels, 0, 0.2 * strength).exp()).exp_()
 
 
-def _in_patches(
-    pixels: Pixels, gains: NDArray[np.float64], cells: int, edge: float, rng: np.random.Generator
-) -> Pixels:
-    """Red, green and blue are multiplied by `gains` in random patches. A higher `edge` is sharper."""
-    opacity = (_noise(len(pixels), cells, rng) * edge).clip(0, 1)
-    return cv2.blendLinear(cv2.transform(pixels, np.diag(gains)), pixels, opacity, 1 - opacity)
+def rephotographed(pixels: Tensor) -> Tensor:
+    """Perhaps softer, sharper or grainier. As a network takes them: (view, row, column, RGB), to 255."""
 
+    def with_coarse_colour(some: Tensor) -> Tensor:  # as a JPEG keeps it
+        brightness = grey(some)
+        return brightness + coarsened(some - brightness, 2)
 
-def rephotographed(pixels: Pixels, rng: np.random.Generator) -> Pixels:
-    """Perhaps softer or sharper, and perhaps as a JPEG."""
-    if (draw := rng.random()) < 0.2:
-        pixels = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.4, 1.2))
-    elif draw < 0.4:
-        pixels = cv2.addWeighted(pixels, 1.8, cv2.GaussianBlur(pixels, (3, 3), 1), -0.8, 0)
-    if rng.random() < 0.4:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))]
-        encoded = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), quality)[1]
-        pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
-    return pixels
+    def grainy(some: Tensor) -> Tensor:
+        return some + uniform(some, 0, 0.025) * torch.randn_like(some)
+
+    pixels = pixels.clone()
+    change_some(pixels, 0.4, lambda some: softened(some, uniform(some, -1.3, 1)))
+    change_some(pixels, 0.15, lambda some: some.lerp(coarsened(some, 8), uniform(some, -0.7, 0)))
+    change_some(pixels, 0.15, grainy)
+    change_some(pixels, 0.4, with_coarse_colour)
+    return pixels.clamp_(0, 1).mul_(255).round_().permute(0, 2, 3, 1).contiguous()
