@@ -57,6 +57,7 @@ nav:
       - benchmarks/frames.md
       - benchmarks/species.md
       - benchmarks/cover.md
+      - benchmarks/green-cover.md
       - benchmarks/points.md
       - benchmarks/app.md
       - benchmarks/speed.md
