@@ -128,3 +128,14 @@ def test_a_report_says_which_map_is_missing(cover_model, survey, tmp_path):
 def test_diversity_ignores_specks():
     assert diversity(np.array([0.2, 0.2, 0.2, 0.001])) == (3, pytest.approx(np.log(3)))
     assert diversity(np.array([0.0, 0.001])) == (0, 0)
+
+
+def test_the_intervals_of_two_classes_mirror_each_other():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        samples = []
+        for share in rng.choice([0.002, 0.02, 0.5], 3):
+            mapped = (rng.random(20) < 3 * share).astype(np.int64)
+            samples.append(Sample(np.array([1 - share, share]), mapped, mapped * (rng.random(20) < 0.5)))
+        estimate = Corrector(samples, 2).estimate(samples[:1])
+        assert estimate.low == pytest.approx(1 - estimate.high[::-1])

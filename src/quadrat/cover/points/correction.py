@@ -74,7 +74,7 @@ class Corrector:
         possible = shares.clip(0) / shares.clip(0).sum()
         return Estimate(
             shares=possible,
-            low=np.minimum(possible, (shares - below).clip(0)),
+            low=np.minimum(possible, (shares.clip(max=1) - below).clip(0)),
             high=np.maximum(possible, (shares.clip(0) + above).clip(max=1)),
             points=points,
         )
