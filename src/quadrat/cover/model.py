@@ -2,12 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, overload
 
 import cv2
 import numpy as np
@@ -37,7 +37,6 @@ from quadrat.io.models.card import CardText, ScoreSheet
 from quadrat.io.models.model_folder import StoredModel, Tensors, prefixed, under
 from quadrat.io.models.recipes import Precision
 from quadrat.io.scene import Channels
-from quadrat.learn.precision import settle_precision
 from quadrat.run.familiar import Familiar
 from quadrat.run.framing import Framer
 from quadrat.run.pipeline import Measured, Pipeline
@@ -50,8 +49,6 @@ from quadrat.vision.backbone_spec import BackboneSpec
 from quadrat.vision.engines import finest
 from quadrat.vision.graph import FeatureRequest, Readout
 from quadrat.vision.tiling import Tiles
-
-_MOST_CHANGED = 0.005  # the share of pixels that coarser arithmetic may give another class
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -176,21 +173,6 @@ class CoverModel(Model[ModelRecord]):
         windows = features_of(self.features_pipeline, (canvas.window(cell)[0][None] for cell in cells))
         logits: Any = (self.head.logits(window) if self.head else window.logits for window in windows)
         return canvas.blended(box, zip(cells, logits, strict=True), len(self.classes))
-
-    def at_fastest_precision(self, windows: Sequence[Tiles]) -> Self:
-        """The model, allowed the fastest arithmetic that keeps its classes on these windows."""
-        request = replace(self.request(), precision=self.record.recipe.precision)
-        precision, all_ranges = settle_precision(
-            [request],
-            lambda outputs: outputs[0][0].astype(np.float64),
-            np.array(_MOST_CHANGED),
-            windows,
-            replace(self.runtime, cache=False),
-            {},
-            agrees=lambda gaps, most: bool(np.mean(gaps != 0) <= most),
-        )
-        record = self.record.model_copy(update={"precision": precision})
-        return replace(self, record=record, int8_ranges=all_ranges.get(request.graph.key, {}))
 
     # What the model shell asks for.
 
