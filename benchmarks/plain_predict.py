@@ -70,7 +70,9 @@ def in_openvino(mode: str, folder: Path, photos: tuple[str, ...]):
 
     def features(photos: tuple[str, ...]) -> list[np.ndarray]:
         outputs = {}
-        queue.set_callback(lambda request, place: outputs.update({place: request.results[0]}))
+        queue.set_callback(
+            lambda request, place: outputs.update({place: request.get_output_tensor().data.copy()})
+        )
         for place, path in enumerate(photos):
             queue.start_async(halves(path), place)
         queue.wait_all()
