@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from quadrat.errors import QuadratError
 from quadrat.io.files import PathLike, key_of
@@ -44,7 +45,9 @@ def measure(
     ):
         _check_outputs(entries, options, task.companions.get(options.format or "", ()))
         wanted = replace(options, maps=scratch, overwrite=True) if scratch else options
-        outcome = model.measure_entries(entries, wanted)
+        # After each small product, NumPy's threads spin on the cores that OpenVINO needs.
+        with threadpool_limits(1 if model.runtime.engine == "openvino" else None, "blas"):
+            outcome = model.measure_entries(entries, wanted)
         outcome = _naming_model(outcome, model.label, options.format not in task.fixed_formats)
         if options.report:
             _write_report(model, outcome, options, Path(options.report))
