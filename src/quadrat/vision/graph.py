@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from quadrat.vision.network import Branch, Network
 
 # Part of every cache key. Raise it when decoding, tiling or a network's arithmetic changes.
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 
 POOLINGS = ("mean", "max", "min", "gem")
 
