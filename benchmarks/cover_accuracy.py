@@ -86,7 +86,7 @@ class UnetLearner(CoverLearner):
     def forward(self, samples, epoch):
         rng = self._generator()
         views = [self.sampler.view(piece, rng) for piece in samples]
-        return self._replayed_loss(*map(self._batch, zip(*views, strict=True)))
+        return self.loss(*map(self._batch, zip(*views, strict=True)))
 
     def loss(self, pixels, labels):
         return entropy_and_iou(self.network(pixels), labels, self.class_weights, self.recipe.overlap_weight)

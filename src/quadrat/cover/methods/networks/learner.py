@@ -1,14 +1,12 @@
 """A network with its labelled pictures, as the trainer wants them."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from quadrat.cover.data.pieces import Pieces
-from quadrat.cover.methods.networks.replay import Replay
 from quadrat.cover.recipe import NetworkRecipe
 from quadrat.io.models.model_folder import Tensors
 from quadrat.learn.trainer import Learner, upload
@@ -28,17 +26,8 @@ class CoverLearner(Learner):
         """What one epoch on these pieces is made of."""
         raise NotImplementedError
 
-    def loss(self, *batch: Tensor) -> Tensor:
-        """For `_replayed_loss`, and so within the limits that `Replay` sets."""
-        raise NotImplementedError
-
-    @cached_property
-    def _replayed_loss(self) -> Replay:
-        return Replay(self.network, self.loss)
-
     def leave_device(self) -> None:
         """Let go of all that a run kept on its device."""
-        vars(self).pop("_replayed_loss", None)
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         return {"head": list(self.network.parameters())}

@@ -56,10 +56,7 @@ class PidnetLearner(CoverLearner):
     def forward(self, samples: Sequence[int], epoch: int) -> Tensor:
         generators = self._generator().spawn(len(samples))
         crops = read_ahead(lambda pair: self._crop(*pair), zip(samples, generators, strict=True))
-        return self._replayed_loss(*map(self._batch, zip(*crops, strict=True)))
-
-    def loss(self, *batch: Tensor) -> Tensor:
-        pixels, labels, edges = batch
+        pixels, labels, edges = map(self._batch, zip(*crops, strict=True))
         outputs = self.network.outputs(pixels)
         return pidnet_loss(outputs, labels.long(), edges.float(), self.class_weights, self.recipe)
 

@@ -54,15 +54,11 @@ class ProbeLearner(CoverLearner):
         return self.views.on(self.class_weights.device)
 
     def leave_device(self) -> None:
-        super().leave_device()
         vars(self).pop("_placed_views", None)
 
     def forward(self, samples: Sequence[int], epoch: int) -> Tensor:
-        return self._replayed_loss(upload(samples, self._placed_views.tokens.device))
-
-    def loss(self, *batch: Tensor) -> Tensor:
-        step = self.recipe.pixels_per_patch
-        crops = self._placed_views.crops(batch[0], min(_CROP, self.recipe.size) // step)
+        step, views = self.recipe.pixels_per_patch, self._placed_views
+        crops = views.crops(upload(samples, views.tokens.device), min(_CROP, self.recipe.size) // step)
         pixels, labels, tokens = (crop.to(self.class_weights.device) for crop in crops)
         logits, coarse_logits = self.network.outputs(_relit(pixels), tokens.float())
 

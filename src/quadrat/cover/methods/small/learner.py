@@ -107,7 +107,6 @@ class SmallLearner(CoverLearner):
         return Gallery(map(self.pieces.load, range(len(self._shapes))), device)
 
     def leave_device(self) -> None:
-        super().leave_device()
         vars(self).pop("_gallery", None)
 
     def _scale(self, piece: int, rng: np.random.Generator) -> float:
