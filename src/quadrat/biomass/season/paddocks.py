@@ -2,7 +2,6 @@
 
 import re
 from datetime import date
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,8 +38,7 @@ def paddock_visits(results: Table, needs_areas: bool = False) -> pd.DataFrame:
             f"None of the {count(len(photos), 'photo')} can be used in a mean. "
             f"The first, {photos['photo'].iloc[0]}, has the status '{photos['status'].iloc[0]}'."
         )
-    visits = pd.DataFrame([_visit(rows) for _, rows in photos.groupby(["paddock", "when"], sort=False)])
-    visits = visits.sort_values(["paddock", "when"], key=_in_natural_order, ignore_index=True)
+    visits = _visits(photos).sort_values(["paddock", "when"], key=_in_natural_order, ignore_index=True)
     visits["area_ha"] = visits.groupby("paddock")["area_ha"].transform(lambda areas: areas.ffill().bfill())
     return _with_growth(visits, photos)
 
@@ -92,39 +90,40 @@ def _photos(results: Table, needs_areas: bool) -> pd.DataFrame:
     return photos.assign(counts=photos["status"].map(is_trusted) & photos["total"].notna() & ~is_repeat)
 
 
-def _visit(photos: pd.DataFrame) -> dict[str, Any]:
+def _visits(photos: pd.DataFrame) -> pd.DataFrame:
     from scipy.special import stdtrit
 
-    first, used = photos.iloc[0], photos[photos["counts"]]
-    mean, low, high, shared = used[["total", "low", "high", "shared"]].mean()
-    if len(used) > 1:
-        # More photos average out the sward's patchiness and their own errors, but not what they share.
-        variance = max(used["total"].var(), ((high - low) / 2 / NORMAL_REACH) ** 2 - shared**2)
-        sampling = stdtrit(len(used) + 1, (1 + COVERAGE) / 2) * np.sqrt(variance / len(used))
-        reach = np.hypot(NORMAL_REACH * shared, sampling)
-        low, high = np.maximum(0, mean - reach), mean + reach
-    areas = photos["area_ha"].dropna()
-    if len(areas) and areas.max() > 1.01 * areas.min():
-        raise QuadratError(
-            f"Paddock '{first['paddock']}' has two areas: {areas.min():g} and {areas.max():g} ha."
-        )
+    visit = photos.groupby(["paddock", "when"], sort=False).ngroup()
+    first = photos[~visit.duplicated()].reset_index(drop=True)
     parts = [name for name in photos.columns if name.startswith("part_")]
-    return {
-        **first[["paddock", "when", "day"]],
-        "photos": len(used),
-        "left_out": len(photos) - len(used),
-        "rough_photos": int(used["status"].str.startswith(ROUGH).sum()),
-        "area_ha": areas.iloc[0] if len(areas) else np.nan,
-        "digest": " ".join(sorted(set(used["digest"]))),
-        "total": mean,
-        "low": low,
-        "high": high,
-        "shared": shared,
-        **{
-            f"{name.removeprefix('part_')}_percent": 100 * used[name].mean() / (mean or np.nan)
-            for name in parts
-        },
-    }
+    counts = photos["counts"]
+    used = photos[["total", "low", "high", "shared", *parts]].astype(float).where(counts).groupby(visit)
+    means, number = used.mean(), counts.groupby(visit).sum()
+
+    # More photos average out the sward's patchiness and their own errors, but not what they share.
+    own_error = ((means["high"] - means["low"]) / 2 / NORMAL_REACH) ** 2 - means["shared"] ** 2
+    variance = used["total"].var().clip(lower=own_error)
+    sampling = stdtrit(number + 1, (1 + COVERAGE) / 2) * np.sqrt(variance / number)
+    reach = np.hypot(NORMAL_REACH * means["shared"], sampling)
+
+    areas = photos["area_ha"].astype(float).groupby(visit).agg(["first", "min", "max"])
+    for row in areas.index[areas["max"] > 1.01 * areas["min"]]:
+        sizes = f"{areas['min'][row]:g} and {areas['max'][row]:g} ha"
+        raise QuadratError(f"Paddock '{first['paddock'][row]}' has two areas: {sizes}.")
+    digests = photos["digest"][counts].groupby(visit).agg(lambda names: " ".join(sorted(set(names))))
+    shares = 100 * means[parts].div(means["total"].replace(0, np.nan), axis="index")
+    return first[["paddock", "when", "day"]].assign(
+        photos=number,
+        left_out=(~counts).groupby(visit).sum(),
+        rough_photos=(counts & photos["status"].str.startswith(ROUGH)).groupby(visit).sum(),
+        area_ha=areas["first"],
+        digest=digests.reindex(first.index, fill_value=""),
+        total=means["total"],
+        low=means["low"].mask(number > 1, np.maximum(0, means["total"] - reach)),
+        high=means["high"].mask(number > 1, means["total"] + reach),
+        shared=means["shared"],
+        **{f"{name.removeprefix('part_')}_percent": shares[name] for name in parts},
+    )
 
 
 def _with_growth(visits: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFrame:
