@@ -25,6 +25,7 @@ import quadrat
 from quadrat.app.guards import LARGEST_MESSAGE, LARGEST_UPLOAD
 from quadrat.app.project.folder import Project
 from quadrat.app.wording import for_page
+from quadrat.app.workflows.pasture import Pasture
 from quadrat.errors import QuadratError
 
 FORMAT_1 = Path(__file__).parent / "fixtures/project-1"
@@ -98,6 +99,27 @@ def test_the_command_line_reads_the_export(app, run, rows, tmp_path, with_photos
     assert ours["paddock"][0] == "'=North"  # which a spreadsheet does not run
     assert run("adapt", folder / "cuts.csv", "-m", model, "-o", tmp_path / "adapted").status == 0
     assert quadrat.summarise(folder / "results/biomass-photos.csv")["photos"].sum() == 6
+
+
+def test_a_model_that_is_deleted_while_it_is_made_again_stays_deleted(app, rows, monkeypatch):
+    for place, path in enumerate(rows["photo"][:6]):
+        app.add(path, date=f"2025-05-0{place + 1}", total_g=1.5 * rows["total_g"][place])
+    assert app.finish(app.call("POST", "biomass/teach", {"name": "mine"}))["state"] == "done"
+    teach = Pasture.teach
+
+    def teach_and_delete(workflow, *arguments):
+        app.bench.remove_model(workflow, "mine")
+        return teach(workflow, *arguments)
+
+    monkeypatch.setattr(Pasture, "teach", teach_and_delete)
+    assert app.finish(app.call("POST", "biomass/teach", {"name": "mine", "is_redo": True}))["state"] == "done"
+    assert not (app.folder / "models/mine").exists()
+
+
+def test_a_target_before_grazing_needs_no_residual(monkeypatch):
+    monkeypatch.setattr(Pasture, "setting_values", lambda *_: {"before_grazing": "3000"})
+    monkeypatch.setattr("quadrat.app.workflows.pasture._outlines", lambda _: None)
+    assert Pasture().report_options(None)["target"] == "3000,1500"
 
 
 def test_a_calibration_that_makes_things_worse_is_not_chosen(app, model, rows):

@@ -124,7 +124,6 @@ class Runtime:
         return torch_engine(graph, precision, self.device)
 
 
-@cache
 def _native_precisions(engine: str, device: str) -> tuple[Precision, ...]:
     if sharing.main_process:  # a worker imports neither library
         return sharing.main_process.call(_native_precisions, engine, device)
