@@ -33,6 +33,7 @@ PHOTOS = int(sys.argv[2]) if sys.argv[2:] else 6000
 WARM_UP = 700  # photos
 SIZE, STRIPS, BATCH, EPOCHS, FOLDS, TUNED_BLOCKS = 280, 4, 8, 6, 2, 2
 WORKERS = min(os.cpu_count() or 1, 16)
+START = "fork" if sys.platform == "linux" else None  # the quickest way to start a loader's processes
 ON_DEVICE = {"device": DEVICE, "engine": "torch"}
 SCRATCH = tempfile.TemporaryDirectory()
 os.environ["QUADRAT_CACHE"] = SCRATCH.name  # on, as by default, and empty
@@ -69,7 +70,13 @@ class Tiles(Dataset):
 
 def loader(tiles: Tiles, batch: int, shuffle: bool = False) -> DataLoader:
     return DataLoader(
-        tiles, batch, shuffle, num_workers=WORKERS, pin_memory=DEVICE != "cpu", persistent_workers=True
+        tiles,
+        batch,
+        shuffle,
+        num_workers=WORKERS,
+        pin_memory=DEVICE != "cpu",
+        persistent_workers=True,
+        multiprocessing_context=START,
     )
 
 
@@ -191,6 +198,7 @@ def plain_training(photos: list[str]) -> None:
 def fine_tuning() -> tuple[float, float]:
     """The rate counts each photo once for each epoch of each network."""
     table = cuts(max(12, min(240, PHOTOS // 8)), scratch("many cuts"))
+    others = cuts(12, scratch("other cuts"))  # to warm up on: the cache would know the same ones
     settings = {"backbone": backbone(VIT_B), "size": SIZE, "columns": STRIPS, "batch_size": BATCH}
     settings |= {"frozen_epochs": 1, "epochs": EPOCHS, "folds": FOLDS, "unfreeze": TUNED_BLOCKS}
 
@@ -201,7 +209,7 @@ def fine_tuning() -> tuple[float, float]:
         plain_training(list(rows["photo"]))
 
     passes = len(table) * FOLDS * (EPOCHS + 1)
-    return tuple(rate(partial(job, table), partial(job, table[:16]), passes) for job in (ours, plain))
+    return tuple(rate(partial(job, table), partial(job, others), passes) for job in (ours, plain))
 
 
 JOBS = [pasture_with_frames, pasture, decoding_on_card, dense, probe, green_cover, fine_tuning]
